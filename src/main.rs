@@ -1,0 +1,5 @@
+//! The `trytrace` command.
+
+fn main() -> std::process::ExitCode {
+    trytrace::cli::main()
+}
