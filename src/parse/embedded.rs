@@ -1,0 +1,211 @@
+//! Stacks printed inside an exception's message.
+
+use std::borrow::Cow;
+
+use super::autograph::{self, HEADER, frame_line, indent_of};
+use super::mlir;
+use crate::Trace;
+
+/// What stands in a message for a stack that was taken out.
+const PLACEHOLDER: &str = "[location]";
+
+/// The stacks printed inside an exception's message.
+///
+/// They come by kind, and within a kind in the order of the text:
+///
+/// 1. AutoGraph's `in user code:` blocks, and then those inside a `repr`, as a `KeyError` prints.
+/// 2. The stacks that TensorFlow prints for a graph's node, with the node as their name.
+/// 3. MLIR locations.
+///
+/// ```
+/// let traces = trytrace::parse::embedded("bad layout at loc(\"kernel\"(\"k.py\":14:2))");
+/// assert_eq!(traces[0].frames[0].line, Some(14));
+/// ```
+pub fn embedded(message: &str) -> Vec<Trace> {
+    let (mut traces, rest) = extract_tensorflow_stacks(message);
+    traces.extend(mlir::parse(&rest));
+    traces
+}
+
+/// `message` without the stacks that [`embedded`] finds.
+///
+/// An AutoGraph block leaves its cause, as `Type: message`. Any other stack leaves `[location]`.
+pub(crate) fn without_stacks(message: &str) -> String {
+    mlir::replace_locations(&extract_tensorflow_stacks(message).1, PLACEHOLDER)
+}
+
+/// Each kind is sought in what the last one left, so that a source line is never read as a stack.
+fn extract_tensorflow_stacks(message: &str) -> (Vec<Trace>, Cow<'_, str>) {
+    let mut traces = Vec::new();
+    let mut rest = Cow::Borrowed(message);
+    for extract in [
+        autograph::extract,
+        extract_quoted_blocks,
+        extract_node_stacks,
+    ] {
+        if let Some((found, left)) = extract(&rest) {
+            traces.extend(found);
+            rest = Cow::Owned(left);
+        }
+    }
+    (traces, rest)
+}
+
+/// AutoGraph blocks that went through `repr`, and so stand on one line.
+fn extract_quoted_blocks(text: &str) -> Option<(Vec<Trace>, String)> {
+    if !text.contains(HEADER) {
+        return None;
+    }
+    let mut traces = Vec::new();
+    let mut rest = String::new();
+    for line in text.split_inclusive('\n') {
+        let (found, left) = autograph::extract_from_lines(&quoted_lines(line), r"\n");
+        traces.extend(found);
+        rest += &left;
+    }
+    for trace in &mut traces {
+        let frames = trace.frames.iter_mut();
+        let texts = frames
+            .flat_map(|frame| [&mut frame.file, &mut frame.source])
+            .flatten();
+        for text in texts.chain([&mut trace.message]) {
+            *text = unquote(text);
+        }
+    }
+    Some((traces, rest))
+}
+
+/// Splits at each `\n` escape, which the `\\n` of a source line is not.
+fn quoted_lines(text: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
+    let mut start = 0;
+    for (at, newline) in text.match_indices(r"\n") {
+        let backslashes = at - text[..at].trim_end_matches('\\').len();
+        if backslashes.is_multiple_of(2) {
+            lines.push(&text[start..at]);
+            start = at + newline.len();
+        }
+    }
+    lines.push(&text[start..]);
+    lines
+}
+
+/// Undoes the escapes that `repr` writes in a string.
+fn unquote(mut text: &str) -> String {
+    let mut plain = String::new();
+    while let Some((before, escape)) = text.split_once('\\') {
+        let code_point = |digits: usize| {
+            let code = u32::from_str_radix(escape.get(1..=digits)?, 16).ok()?;
+            Some((char::from_u32(code)?, digits + 1))
+        };
+        let decoded = match escape.chars().next() {
+            Some('t') => Some(('\t', 1)),
+            Some('r') => Some(('\r', 1)),
+            Some('x') => code_point(2),
+            Some('u') => code_point(4),
+            Some('U') => code_point(8),
+            Some(literal @ ('\\' | '\'')) => Some((literal, 1)),
+            _ => None,
+        };
+        let (character, length) = decoded.unwrap_or(('\\', 0));
+        plain += before;
+        plain.push(character);
+        text = &escape[length..];
+    }
+    plain + text
+}
+
+const NODE_HEADER_START: &str = "Detected at node ";
+const NODE_HEADER_END: &str = " defined at (most recent call last):";
+/// The header of the same stack, when it is XLA that rejects the node.
+const XLA_HEADER: &str = "The op is created at:";
+
+/// The stacks that made the nodes at which a graph failed.
+fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
+    if !text.contains(NODE_HEADER_END) && !text.contains(XLA_HEADER) {
+        return None;
+    }
+    let mut traces = Vec::new();
+    let mut rest = String::new();
+    let mut lines = text.split_inclusive('\n').peekable();
+    while let Some(line) = lines.next() {
+        rest += line;
+        let header = line.trim_end();
+        let node = (header.strip_suffix(NODE_HEADER_END))
+            .and_then(|start| start.rsplit_once(NODE_HEADER_START))
+            .map(|(_, node)| node.trim_matches('\''));
+        if node.is_none() && !header.ends_with(XLA_HEADER) {
+            continue;
+        }
+
+        let mut trace = Trace {
+            name: node.map(String::from),
+            ..Trace::default()
+        };
+        while let Some(mut frame) = lines.peek().and_then(|line| frame_line(line)) {
+            let indent = lines.next().map_or("", indent_of);
+            let is_source = |line: &&str| {
+                line.strip_prefix(indent)
+                    .is_some_and(|s| s.starts_with("  "))
+            };
+            frame.source = lines.next_if(is_source).map(|line| line.trim().into());
+            lines.next_if(|line| line.trim().is_empty());
+            trace.frames.push(frame);
+        }
+        if !trace.frames.is_empty() {
+            rest.extend(["  ", PLACEHOLDER, "\n"]);
+            traces.push(trace);
+        }
+    }
+    Some((traces, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_stacks;
+
+    const BLOCK: &str = "in user code:\n\n    File \"a.py\", line 3, in f  *\n        loc(\"x\")\n\n    \
+                         ValueError: one\n      two\n";
+
+    #[test]
+    fn a_block_leaves_its_cause() {
+        assert_eq!(without_stacks(BLOCK), "ValueError: one\n  two");
+    }
+
+    #[test]
+    fn text_around_nested_blocks_stays() {
+        let inner = format!("RuntimeError: step: {BLOCK} (giving up)").replace('\n', "\n    ");
+        let outer = BLOCK.replace("ValueError: one\n      two", &inner);
+        assert_eq!(
+            without_stacks(&format!("calling Gate.\n\n<{outer}>\n\nArguments")),
+            "calling Gate.\n\n<RuntimeError: step: ValueError: one\n  two (giving up)>\n\nArguments"
+        );
+    }
+
+    #[test]
+    fn a_quoted_block_leaves_a_quoted_cause() {
+        let quoted = format!("'{}'", BLOCK.replace('\n', r"\n"));
+        assert_eq!(without_stacks(&quoted), r"'ValueError: one\n  two'");
+    }
+
+    #[test]
+    fn other_stacks_leave_a_placeholder() {
+        let header = "Detected at node Add defined at (most recent call last):\n";
+        assert_eq!(
+            without_stacks(&format!(
+                "{header}  File \"a.py\", line 3, in f\n\nbad index"
+            )),
+            format!("{header}  [location]\nbad index")
+        );
+        assert_eq!(
+            without_stacks("error: \"a.py\":3:4: 2 operands, see loc(\"f\"(\"a.py\":1:1))."),
+            "error: [location]: 2 operands, see [location]."
+        );
+    }
+
+    #[test]
+    fn a_message_without_stacks_is_unchanged() {
+        let message = "error: unknown flag\r\nin user code:\n\n    see\\n alloc(\"x\")\n";
+        assert_eq!(without_stacks(message), message);
+    }
+}
