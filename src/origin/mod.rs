@@ -1,1 +1,20 @@
 //! Where a line came from.
+//!
+//! [`PythonSource`] gives each node of a program its [`Origin`], a [`SourceMap`] takes generated
+//! lines back to origins, and [`translate`] takes a whole stack through a map.
+
+mod error;
+mod map;
+mod place;
+mod python;
+pub mod translate;
+mod url;
+#[cfg(feature = "source-map")]
+mod v3;
+
+#[cfg(feature = "source-map")]
+pub use error::BadSourceMap;
+pub use error::{SyntaxError, TreesDiffer};
+pub use map::SourceMap;
+pub use place::Origin;
+pub use python::{Node, NodeId, PythonSource};

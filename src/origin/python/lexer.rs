@@ -1,0 +1,323 @@
+//! Python's lexical layer: comments, strings, line joining and indentation.
+//!
+//! tree-sitter's grammar is loose about these. It rejects a dedented line inside brackets and some
+//! format specifiers, accepts a wrong indent, and takes quadratic time over a run of comments. So
+//! it is given a plain copy of the source, in which every token keeps its offset, but:
+//!
+//! - each logical line is one line, indented one space a level, and there are no comments;
+//! - the text of each string is filler;
+//! - `print`, `exec`, `type` and `match` are misspelt wherever they are ordinary names;
+//! - a type parameter's default, which the grammar lacks, looks like a bound.
+
+use std::ops::Range;
+
+use super::Fault;
+
+const FILLER: u8 = b'_';
+/// CPython stops at 100 levels. Not far above this many, the parser's state no longer fits.
+const MAX_INDENTS: usize = 300;
+
+#[derive(Default)]
+pub(super) struct Lexed {
+    pub(super) plain: Vec<u8>,
+    /// The text of each comment, after its `#`.
+    pub(super) comments: Vec<Range<usize>>,
+    /// Where each top-level statement starts, with its decorators.
+    pub(super) top_level: Vec<usize>,
+    pub(super) faults: Vec<Fault>,
+}
+
+/// Something that has been opened and not yet closed.
+#[derive(Clone, Copy)]
+enum Open {
+    Bracket {
+        holds_type_parameters: bool,
+    },
+    /// The `{` of a replacement field, up to its format specifier.
+    Field(Quote),
+    String(Quote),
+    FormatSpecifier(Quote),
+}
+
+#[derive(Clone, Copy)]
+struct Quote {
+    delimiter: &'static [u8],
+    is_raw: bool,
+    has_fields: bool,
+}
+
+struct Lexer<'a> {
+    source: &'a [u8],
+    at: usize,
+    open: Vec<(usize, Open)>,
+    /// The width of each indent in force, outermost first.
+    indents: Vec<usize>,
+    lexed: Lexed,
+}
+
+/// `is_fragment` lets the whole source be indented.
+pub(super) fn lex(source: &str, is_fragment: bool) -> Lexed {
+    let mut lexer = Lexer {
+        source: source.as_bytes(),
+        at: 0,
+        open: Vec::new(),
+        indents: if is_fragment { Vec::new() } else { vec![0] },
+        lexed: Lexed {
+            plain: source.into(),
+            ..Lexed::default()
+        },
+    };
+    let mut open_block = None;
+    let mut is_decorated = false;
+    while let Some(width) = lexer.skip_to_code() {
+        let start = lexer.at;
+        let level = lexer.indent(width, open_block.is_some());
+        let word = lexer.word_at(start);
+        let is_clause = matches!(word, b"elif" | b"else" | b"except" | b"finally");
+        if (level == 0 && !is_clause && !is_decorated) || lexer.lexed.top_level.is_empty() {
+            lexer.lexed.top_level.push(start);
+        }
+        is_decorated = lexer.source[start] == b'@';
+
+        lexer.logical_line();
+        let line = lexer.lexed.plain[start..lexer.at].trim_ascii_end();
+        open_block = line.ends_with(b":").then_some(start);
+        if word == b"match" && open_block.is_none() {
+            lexer.lexed.plain[start] = FILLER;
+        }
+    }
+    if let Some(header) = open_block {
+        lexer.fault(header, "expected an indented block");
+    }
+    lexer.lexed
+}
+
+impl<'a> Lexer<'a> {
+    /// Goes to the first token of the next logical line, and gives the width of its indent.
+    fn skip_to_code(&mut self) -> Option<usize> {
+        let mut width = 0;
+        // After a backslash, it is the first line with an indent that counts.
+        let mut continued_width = None;
+        loop {
+            match self.rest() {
+                // CPython accepts only indents whose order is the same for a tab of any width.
+                [b' ' | b'\t', ..] => width += 1,
+                [b'\x0c', ..] => width = 0,
+                [b'\n' | b'\r', ..] => (width, continued_width) = (0, None),
+                [b'\\', b'\n' | b'\r', ..] => {
+                    continued_width = continued_width.or((width > 0).then_some(width));
+                    self.cover(1 + newline_length(&self.rest()[1..]), b' ');
+                    continue;
+                }
+                [b'#', ..] => {
+                    self.comment();
+                    continue;
+                }
+                [] => return None,
+                _ => return Some(continued_width.unwrap_or(width)),
+            }
+            self.cover(1, b' ');
+        }
+    }
+
+    /// Starts a line of the plain copy for the token here, and gives its level.
+    fn indent(&mut self, width: usize, opens_block: bool) -> usize {
+        match self.indents.last() {
+            None => self.indents.push(width),
+            Some(&last) if width > last => match (opens_block, self.indents.len()) {
+                (false, _) => self.fault(self.at, "unexpected indent"),
+                (true, MAX_INDENTS) => self.fault(self.at, "too many levels of indentation"),
+                (true, _) => self.indents.push(width),
+            },
+            Some(_) => {
+                if opens_block {
+                    self.fault(self.at, "expected an indented block");
+                }
+                let level = self.indents.partition_point(|&outer| outer < width);
+                if self.indents[level] != width {
+                    self.fault(self.at, "the indent matches no outer level");
+                }
+                self.indents.truncate(level + 1);
+            }
+        }
+        let level = self.indents.len() - 1;
+        if let Some(line_end) = self.at.checked_sub(level + 1) {
+            self.lexed.plain[line_end] = b'\n';
+        }
+        level
+    }
+
+    /// Reads up to the line break that ends the logical line.
+    fn logical_line(&mut self) {
+        // The last two tokens; one that is not a word is empty.
+        let mut words: [&[u8]; 2] = [b"", b""];
+        while let [byte, after @ ..] = self.rest() {
+            match (byte, self.open.last().map(|(_, open)| *open)) {
+                (_, Some(Open::String(quote))) => self.string_text(quote, false),
+                (_, Some(Open::FormatSpecifier(quote))) => self.string_text(quote, true),
+                (b'\n' | b'\r', None) => break,
+                // No bracket can hold a definition, so the damage of an unclosed one ends there.
+                (b'\n', _) if matches!(self.word_at(self.at + 1), b"def" | b"class") => break,
+                (b' ' | b'\t' | b'\x0c' | b'\n' | b'\r', _) => self.cover(1, b' '),
+                (b'\\', _) if newline_length(after) > 0 => {
+                    self.cover(1 + newline_length(after), b' ')
+                }
+                (b'#', _) => self.comment(),
+                _ => words = [words[1], self.token(words)],
+            }
+        }
+        match self.open.last() {
+            Some(&(at, Open::Bracket { .. })) => self.fault(at, "this bracket is never closed"),
+            Some(&(at, _)) => self.fault(at, "this string is never closed"),
+            None => {}
+        }
+        self.open.clear();
+    }
+
+    /// Reads a word and gives it, or else reads a string's opening or one other character.
+    fn token(&mut self, previous: [&[u8]; 2]) -> &'a [u8] {
+        let start = self.at;
+        let word = self.word_at(start);
+        self.at += word.len();
+        if let Some(quote) = Quote::opening(word, self.rest()) {
+            self.open.push((start, Open::String(quote)));
+            self.at += quote.delimiter.len();
+            return b"";
+        }
+        if !word.is_empty() {
+            let next = self.rest().trim_ascii_start().first();
+            let is_type_keyword = next.is_some_and(|&next| is_word_part(next) || next == b'\\');
+            if matches!(word, b"print" | b"exec") || (word == b"type" && !is_type_keyword) {
+                self.lexed.plain[start] = FILLER;
+            }
+            return word;
+        }
+
+        self.at += 1;
+        match (
+            self.source[start],
+            self.open.last_mut().map(|(_, open)| open),
+        ) {
+            (bracket @ (b'(' | b'[' | b'{'), _) => {
+                let follows_name = matches!(previous, [b"def" | b"class" | b"type", [_, ..]]);
+                let holds_type_parameters = bracket == b'[' && follows_name;
+                self.open.push((
+                    start,
+                    Open::Bracket {
+                        holds_type_parameters,
+                    },
+                ));
+            }
+            (b')' | b']' | b'}', Some(_)) => _ = self.open.pop(),
+            (b')' | b']' | b'}', None) => self.fault(start, "this bracket closes nothing"),
+            (b':', Some(open @ &mut Open::Field(quote))) => *open = Open::FormatSpecifier(quote),
+            (
+                b'=',
+                Some(Open::Bracket {
+                    holds_type_parameters: true,
+                }),
+            ) => {
+                let is_in_operator =
+                    b"=!<>".contains(&self.source[start - 1]) || self.rest().starts_with(b"=");
+                if !is_in_operator {
+                    self.lexed.plain[start] = b':';
+                }
+            }
+            (b'`' | b'\\' | b'\0', _) => self.fault(start, "invalid character"),
+            _ => {}
+        }
+        b""
+    }
+
+    /// Reads the next piece of a string, or of a format specifier in one.
+    fn string_text(&mut self, quote: Quote, in_specifier: bool) {
+        let is_special =
+            |byte: &u8| matches!(byte, b'\'' | b'"' | b'\\' | b'{' | b'}' | b'\n' | b'\r');
+        let rest = self.rest();
+        let length = match rest {
+            [b'}', ..] if in_specifier => return self.close(1),
+            _ if rest.starts_with(quote.delimiter) => return self.close(quote.delimiter.len()),
+            [b'\n' | b'\r', ..] if quote.delimiter.len() == 1 && !in_specifier => {
+                if let Some((start, _)) = self.open.pop() {
+                    self.fault(start, "this string is never closed");
+                }
+                return;
+            }
+            [b'{', b'{', ..] if !in_specifier => 2,
+            [b'{', ..] if quote.has_fields => {
+                self.open.push((self.at, Open::Field(quote)));
+                self.at += 1;
+                return;
+            }
+            [b'\\', b'N', b'{', ..] if !quote.is_raw => 3,
+            [b'\\', b'{' | b'}', ..] => 1,
+            [b'\\', escaped @ ..] => 1 + newline_length(escaped).max(1).min(escaped.len()),
+            _ => rest
+                .iter()
+                .position(is_special)
+                .unwrap_or(rest.len())
+                .max(1),
+        };
+        self.cover(length, FILLER);
+    }
+
+    fn close(&mut self, length: usize) {
+        self.open.pop();
+        self.at += length;
+    }
+
+    fn comment(&mut self) {
+        let length = memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len());
+        self.lexed.comments.push(self.at + 1..self.at + length);
+        self.cover(length, b' ');
+    }
+
+    /// Passes over `length` bytes, and writes `byte` for each in the plain copy.
+    fn cover(&mut self, length: usize, byte: u8) {
+        self.lexed.plain[self.at..self.at + length].fill(byte);
+        self.at += length;
+    }
+
+    fn fault(&mut self, at: usize, reason: &'static str) {
+        self.lexed.faults.push(Fault { at, reason });
+    }
+
+    fn word_at(&self, at: usize) -> &'a [u8] {
+        let mut words = self.source[at..].split(|&byte| !is_word_part(byte));
+        words.next().unwrap_or_default()
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        &self.source[self.at..]
+    }
+}
+
+impl Quote {
+    /// The string that opens with this prefix, if a quote starts `rest`.
+    fn opening(prefix: &[u8], rest: &[u8]) -> Option<Quote> {
+        let delimiters: [&[u8]; 4] = [b"'''", b"\"\"\"", b"'", b"\""];
+        let delimiter = delimiters
+            .into_iter()
+            .find(|delimiter| rest.starts_with(delimiter))?;
+        let has = |letters: &[u8]| prefix.iter().any(|letter| letters.contains(letter));
+        let is_prefix = prefix.iter().all(|letter| b"rRbBuUfFtT".contains(letter));
+        is_prefix.then(|| Quote {
+            delimiter,
+            is_raw: has(b"rR"),
+            has_fields: has(b"fFtT"),
+        })
+    }
+}
+
+fn is_word_part(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+/// The length of the line break that starts `text`, or 0.
+pub(super) fn newline_length(text: &[u8]) -> usize {
+    match text {
+        [b'\r', b'\n', ..] => 2,
+        [b'\r' | b'\n', ..] => 1,
+        _ => 0,
+    }
+}

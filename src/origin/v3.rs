@@ -1,0 +1,288 @@
+//! Reading and writing Source Map v3.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use oxc_sourcemap::Token;
+
+use super::map::{GeneratedFile, Segment};
+use super::{BadSourceMap, Origin, SourceMap, url};
+
+impl SourceMap {
+    /// The map that a generated file names in its `sourceMappingURL` comment, if it has one.
+    ///
+    /// The map may be inline, as a `data:` URL, or in another file. Frames are translated if their
+    /// file is `path` as it is given here, or the `file:` URL of that.
+    ///
+    /// # Errors
+    ///
+    /// If either file cannot be read, the map is not valid, or it is on a server.
+    pub fn for_generated_file(path: &Path) -> Result<Option<Self>, BadSourceMap> {
+        let code = fs::read_to_string(path).map_err(|error| BadSourceMap::new(path, error))?;
+        let Some(url) = mapping_url(&code) else {
+            return Ok(None);
+        };
+        if let Some(data) = url.strip_prefix("data:") {
+            let json =
+                decode_data(data).ok_or_else(|| BadSourceMap::new(path, "invalid `data:` URL"))?;
+            return Self::from_v3(&json, path).map(Some);
+        }
+        let map_path = resolve(url::without_query(url), path);
+        let json = fs::read_to_string(&map_path)
+            .map_err(|error| BadSourceMap::new(path, format!("{map_path}: {error}")))?;
+        Self::decode(&json, path, Path::new(&map_path)).map(Some)
+    }
+
+    /// Reads the Source Map v3 of the file `generated`. Its sources are relative to that file.
+    ///
+    /// # Errors
+    ///
+    /// If `json` is not a valid map.
+    pub fn from_v3(json: &str, generated: &Path) -> Result<Self, BadSourceMap> {
+        Self::decode(json, generated, generated)
+    }
+
+    fn decode(json: &str, generated: &Path, map_path: &Path) -> Result<Self, BadSourceMap> {
+        let decoded = oxc_sourcemap::SourceMap::from_json_string(json)
+            .map_err(|error| BadSourceMap::new(generated, error))?;
+        let root = match decoded.get_source_root() {
+            None | Some("") => String::new(),
+            Some(root) => format!("{}/", root.strip_suffix('/').unwrap_or(root)),
+        };
+
+        let mut map = SourceMap::new();
+        let mut sources = Vec::new();
+        for (id, name) in (0..).zip(decoded.get_sources()) {
+            let file =
+                name.map(|name| Arc::<str>::from(resolve(&format!("{root}{name}"), map_path)));
+            let content = decoded.get_source_content(id);
+            map.contents
+                .extend(file.clone().zip(content.map(Arc::from)));
+            let lines: Vec<Arc<str>> = content
+                .into_iter()
+                .flat_map(str::lines)
+                .map(Arc::from)
+                .collect();
+            sources.push((file, lines));
+        }
+
+        let mut file = GeneratedFile::default();
+        for token in decoded.get_tokens() {
+            let source = token
+                .get_source_id()
+                .and_then(|id| sources.get(id as usize));
+            let origin = source.map(|(name, lines)| Origin {
+                file: name.clone(),
+                line: token.get_src_line().saturating_add(1),
+                column: token.get_src_col(),
+                function: None,
+                source: lines.get(token.get_src_line() as usize).cloned(),
+                comment: None,
+            });
+            let line = token.get_dst_line().saturating_add(1);
+            if let Some(origin) = &origin {
+                file.insert(line, origin.clone());
+            }
+            file.segments.push(Segment {
+                line,
+                column: token.get_dst_col(),
+                origin,
+            });
+        }
+        file.segments
+            .sort_by_key(|segment| (segment.line, segment.column));
+        map.files
+            .insert(generated.to_string_lossy().into_owned(), file);
+        Ok(map)
+    }
+
+    /// The Source Map v3 of one generated file, as JSON, to be saved beside that file.
+    ///
+    /// The format has no place for an origin's function or comment.
+    pub fn to_v3(&self, generated: &str) -> String {
+        let segments = self.file(generated).map(segments_of).unwrap_or_default();
+        let mut ids = HashMap::new();
+        let mut sources = Vec::new();
+        let mut tokens = Vec::new();
+        for Segment {
+            line,
+            column,
+            origin,
+        } in segments.iter()
+        {
+            let line = line.saturating_sub(1);
+            tokens.push(
+                origin
+                    .as_ref()
+                    .map_or(Token::unmapped(line, *column), |origin| {
+                        let id = *ids.entry(origin.file()).or_insert_with(|| {
+                            sources.push(origin.file());
+                            sources.len() as u32 - 1
+                        });
+                        Token::new(
+                            line,
+                            *column,
+                            origin.line.saturating_sub(1),
+                            origin.column,
+                            Some(id),
+                            None,
+                        )
+                    }),
+            );
+        }
+
+        let generated = Path::new(generated);
+        let content = |file: &Option<&str>| {
+            self.contents
+                .get((*file)?)
+                .map(|text| Cow::Borrowed(&**text))
+        };
+        let parts = oxc_sourcemap::SourceMapParts {
+            file: generated.file_name().map(|name| name.to_string_lossy()),
+            source_contents: sources.iter().map(content).collect(),
+            sources: sources
+                .iter()
+                .map(|file| Some(relative_url((*file)?, generated).into()))
+                .collect(),
+            tokens: tokens.into(),
+            ..Default::default()
+        };
+        oxc_sourcemap::SourceMap::from_parts(parts).to_json_string()
+    }
+}
+
+/// A file's segments. A map by line has one for each line, with its column in UTF-16 units.
+fn segments_of(file: &GeneratedFile) -> Cow<'_, [Segment]> {
+    if !file.segments.is_empty() {
+        return Cow::Borrowed(&file.segments);
+    }
+    // Many lines may come from one long line, so each count goes on from the last.
+    let (mut counted, mut units) = ("", 0);
+    let mut segments = Vec::new();
+    for (line, origin) in &file.lines {
+        let mut column = origin.column;
+        if let Some(before) = origin
+            .source()
+            .and_then(|source| source.get(..column as usize))
+        {
+            if before.as_ptr() != counted.as_ptr() || before.len() < counted.len() {
+                (counted, units) = ("", 0);
+            }
+            units += before[counted.len()..].encode_utf16().count() as u32;
+            (counted, column) = (before, units);
+        }
+        segments.push(Segment {
+            line: *line,
+            column: 0,
+            origin: Some(Origin {
+                column,
+                ..origin.clone()
+            }),
+        });
+    }
+    Cow::Owned(segments)
+}
+
+/// The URL in the last `sourceMappingURL` comment, if no code follows that.
+fn mapping_url(code: &str) -> Option<&str> {
+    for line in code
+        .lines()
+        .rev()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+    {
+        if let Some((before, url)) = line.rsplit_once("sourceMappingURL=") {
+            let is_comment = ["//#", "//@", "/*#", "#"]
+                .iter()
+                .any(|marker| before.trim_end().ends_with(marker));
+            // A quote after it means that it is in a string, as in a tool that writes such comments.
+            let is_last = !url.contains(['"', '\'', '`']);
+            return (is_comment && is_last).then(|| url.trim_end_matches("*/").trim());
+        }
+        if !["//", "/*", "#"]
+            .iter()
+            .any(|marker| line.starts_with(marker))
+        {
+            break;
+        }
+    }
+    None
+}
+
+/// The text of a `data:` URL, given what follows its scheme.
+fn decode_data(url: &str) -> Option<String> {
+    let (media_type, data) = url.split_once(',')?;
+    if !media_type.ends_with(";base64") {
+        return Some(url::percent_decode(data));
+    }
+    let mut bytes = Vec::new();
+    let (mut bits, mut bit_count) = (0_u32, 0);
+    for symbol in data.trim_end_matches('=').bytes() {
+        let value = match symbol {
+            b'A'..=b'Z' => symbol - b'A',
+            b'a'..=b'z' => symbol - b'a' + 26,
+            b'0'..=b'9' => symbol - b'0' + 52,
+            b'+' => 62,
+            b'/' => 63,
+            _ => return None,
+        };
+        (bits, bit_count) = (bits << 6 | u32::from(value), bit_count + 6);
+        if bit_count >= 8 {
+            bit_count -= 8;
+            bytes.push((bits >> bit_count) as u8);
+        }
+    }
+    String::from_utf8(bytes).ok()
+}
+
+/// The path that `url` names in the file `base`. A URL of another scheme stays as it is.
+fn resolve(url: &str, base: &Path) -> String {
+    let path = match url::file_path(url) {
+        Some(path) => path,
+        None if url.contains("://") => return url.into(),
+        None => url::percent_decode(url),
+    };
+    without_dots(&base.with_file_name(path))
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// The URL that names `file` in the file `base`: the inverse of [`resolve`].
+fn relative_url(file: &str, base: &Path) -> String {
+    let absolute = |path: &Path| std::path::absolute(path).map(|path| without_dots(&path));
+    let (Ok(target), Ok(base), false) = (
+        absolute(Path::new(file)),
+        absolute(base),
+        file.contains("://"),
+    ) else {
+        return file.into();
+    };
+    let folder = base.parent().unwrap_or(&base);
+    let shared = folder
+        .iter()
+        .zip(&target)
+        .take_while(|(left, right)| left == right)
+        .count();
+    let up = folder.iter().skip(shared).map(|_| "..".into());
+    let down = target
+        .iter()
+        .skip(shared)
+        .map(|name| name.to_string_lossy().replace('%', "%25"));
+    up.chain(down).collect::<Vec<_>>().join("/")
+}
+
+/// Takes out `.` and `..` as a URL does, without looking at the disk.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
+            _ => plain.push(component),
+        }
+    }
+    plain
+}
