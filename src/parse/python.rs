@@ -1,0 +1,394 @@
+//! CPython's tracebacks, exception groups, stacks and faulthandler dumps.
+
+use super::chain::{self, MAX_BOXES};
+use super::formats::Builtin;
+use super::lines::{Lines, Site, find};
+use super::margin::Margin;
+use super::message::{self, Step, is_log_record};
+use super::text::{
+    self, indent, is_blank, leading_number, sounds_like_error, trailing_number, type_and_message,
+};
+use super::tree;
+use crate::{Frame, Trace};
+
+pub(super) const FORMAT: Builtin = Builtin {
+    name: "python",
+    anchors: &[RECENT_CALL, "File \"", "+-+-", chain::CAUSE, chain::CONTEXT],
+    locate,
+    read: |lines, found| found.extend(read(lines)),
+};
+
+/// What every header of every Python renderer holds.
+pub(super) const RECENT_CALL: &str = "(most recent call";
+pub(super) const HEADER: &str = "Traceback (most recent call last):";
+const GROUP_HEADER: &str = "Exception Group Traceback (most recent call last):";
+const STACK_HEADER: &str = "Stack (most recent call last):";
+const THREAD_HEADER: &str = "(most recent call first):";
+const FRAME: &str = "  File ";
+const FIRST_BORDER: &str = "  +-+---------------- 1 ";
+/// What multiprocessing puts around the traceback that it quotes in a message.
+const QUOTES: &str = "\"\"\"";
+
+fn locate(site: Site<'_>) -> Option<Lines<'_>> {
+    if let Some(lines) = locate_header(site) {
+        let quoted = lines.above().next().filter(|(_, line)| *line == QUOTES);
+        let owner = quoted.and_then(|(quotes, _)| quotes.above().next());
+        let owner = owner.filter(|(_, line)| type_and_message(line).is_some());
+        return Some(owner.map_or(lines, |(owner, _)| owner));
+    }
+    (site
+        .lines_from(FRAME)
+        .filter(|lines| is_syntax_error(*lines)))
+    .or_else(|| locate_unraised_group(site))
+    .or_else(|| {
+        chain::locate_unraised(site, |lines| {
+            starts_exception(lines) || is_group_line(lines)
+        })
+    })
+}
+
+/// A header that frames follow. Log text may stand before it, so the margin is the first frame's.
+fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
+    let text = site.text.trim_ascii_end();
+    let header = [GROUP_HEADER, HEADER, STACK_HEADER, THREAD_HEADER];
+    let header = header.into_iter().find(|header| text.ends_with(header))?;
+    let mut below = site.below()?;
+    if header == THREAD_HEADER && below.text.ends_with("  Garbage-collecting") {
+        below = below.below()?;
+    }
+    let (mut lead, frame) = below.text.split_at(find(below.text, FRAME)?);
+    frame_line(frame)?;
+    if header == GROUP_HEADER {
+        lead = lead.strip_suffix("  | ")?;
+    }
+    Some(site.lines_with(Margin::of(lead), header))
+}
+
+/// A group that was never raised has no header, only its `Type: message` above the first box.
+fn locate_unraised_group(site: Site<'_>) -> Option<Lines<'_>> {
+    let boxed = site.lines_from(FIRST_BORDER)?.above();
+    let (start, line) = boxed
+        .take_while(|(_, line)| line.starts_with("  |"))
+        .last()?;
+    type_and_message(unbox(line, 1)?).map(|_| start)
+}
+
+/// Whether a syntax error starts here, as CPython prints one with no header.
+fn is_syntax_error(lines: Lines<'_>) -> bool {
+    let place = lines.peek().and_then(frame_line);
+    let mut below = lines.below().map(|(_, line)| line);
+    place.is_some_and(|frame| frame.function.is_none())
+        && below
+            .find(|line| !line.starts_with("    ") && !is_blank(line))
+            .is_some_and(names_syntax_error)
+}
+
+pub(super) fn names_syntax_error(line: &str) -> bool {
+    type_and_message(line)
+        .is_some_and(|(kind, _)| matches!(kind, "SyntaxError" | "IndentationError" | "TabError"))
+}
+
+/// Whether an exception with frames starts here.
+pub(super) fn starts_exception(lines: Lines<'_>) -> bool {
+    locate_header(lines.site).is_some() || is_syntax_error(lines)
+}
+
+fn is_group_line(lines: Lines<'_>) -> bool {
+    lines.peek().is_some_and(|line| line.starts_with("  | "))
+}
+
+fn read(lines: &mut Lines<'_>) -> Option<Trace> {
+    let reader = Reader::new(|_| false);
+    let trace = match lines.take(|line| {
+        [STACK_HEADER, THREAD_HEADER]
+            .into_iter()
+            .find(|header| line == *header)
+    }) {
+        Some(header) => {
+            lines.skip(|line| line == "  Garbage-collecting");
+            let mut frames = reader.frames(lines);
+            if header == THREAD_HEADER {
+                frames.reverse();
+            }
+            Trace {
+                frames,
+                ..Trace::default()
+            }
+        }
+        None => reader.chain(lines),
+    };
+    tree::has_frames(&trace).then_some(trace)
+}
+
+/// Reads exceptions that stand in `depth` boxes.
+#[derive(Clone, Copy)]
+pub(super) struct Reader {
+    depth: usize,
+    /// Whether a line belongs to a report that the traceback is part of.
+    ends_message: fn(&str) -> bool,
+}
+
+impl Reader {
+    pub(super) fn new(ends_message: fn(&str) -> bool) -> Self {
+        Reader {
+            depth: 0,
+            ends_message,
+        }
+    }
+
+    fn deeper(self) -> Self {
+        Reader {
+            depth: self.depth + 1,
+            ..self
+        }
+    }
+
+    /// A line's text. Before 3.13 some lines in a box lack its margin, so only a border has none.
+    fn content(self, line: &str) -> Option<&str> {
+        unbox(line, self.depth).or_else(|| (!is_border(line)).then_some(line))
+    }
+
+    fn chain(self, lines: &mut Lines<'_>) -> Trace {
+        let unbox = |line| unbox(line, self.depth);
+        chain::read(lines, self.depth, unbox, |lines| self.exception(lines))
+    }
+
+    /// Reads one exception of a chain, with its members.
+    pub(super) fn exception(mut self, lines: &mut Lines<'_>) -> Trace {
+        let header = lines.take(|line| {
+            let text = self.content(line)?.trim_ascii_end();
+            let text = text.strip_prefix("  + ").unwrap_or(text);
+            [HEADER, GROUP_HEADER]
+                .into_iter()
+                .find(|header| text == *header)
+        });
+        // The outermost group draws a box around itself as well.
+        if self.depth == 0 && (header == Some(GROUP_HEADER) || is_group_line(*lines)) {
+            self = self.deeper();
+        }
+        let mut trace = Trace {
+            frames: self.frames(lines),
+            ..Trace::default()
+        };
+        let partial = lines.is_partial();
+        let named = lines.take(|line| {
+            let (kind, first) = type_and_message(self.content(line)?)?;
+            (!partial || line.contains(':') || sounds_like_error(kind)).then_some((kind, first))
+        });
+        if let Some((kind, first)) = named {
+            trace.kind = Some(kind.to_owned());
+            trace.message = self.message(first, lines);
+            if self.depth > 0 {
+                trace.members = self.members(lines);
+            }
+        }
+        trace
+    }
+
+    fn frames(self, lines: &mut Lines<'_>) -> Vec<Frame> {
+        let mut frames: Vec<Frame> = Vec::new();
+        let mut wants_source = false;
+        while let Some(line) = lines.peek().and_then(|line| self.content(line)) {
+            if lines.is_partial() && !(line.ends_with('>') && frame_line(line).is_some()) {
+                lines.skip(|_| indent(line) > 0);
+                break;
+            }
+            if line.starts_with("    ") && !frames.is_empty() {
+                if let Some(frame) = frames
+                    .last_mut()
+                    .filter(|_| wants_source && !is_carets(line))
+                {
+                    frame.source = text::source(line);
+                }
+                wants_source = false;
+            } else if let Some(frame) = frame_line(line) {
+                frames.push(frame);
+                wants_source = true;
+            } else if let Some(times) = repeats(line) {
+                repeat_last(&mut frames, times, lines);
+                wants_source = false;
+            } else if is_blank(line) && !frames.is_empty() {
+                // A blank line of a statement's source, or of a text that was double-spaced.
+                let next = lines.following().peek().and_then(|line| self.content(line));
+                if !next.is_some_and(|next| next.starts_with("    ") && !is_blank(next)) {
+                    break;
+                }
+                wants_source = false;
+            } else {
+                break;
+            }
+            lines.advance();
+        }
+        frames
+    }
+
+    fn message<'a>(self, first: &'a str, lines: &mut Lines<'a>) -> String {
+        let (mut quoting, mut after_log) = (false, false);
+        message::read(first, lines, |lines, line| {
+            let Some(text) = self.content(line) else {
+                return Step::Close;
+            };
+            if text == QUOTES {
+                quoting = !quoting
+                    && lines
+                        .following()
+                        .peek()
+                        .is_some_and(|next| next.ends_with(HEADER));
+            }
+            let follows_log = std::mem::replace(&mut after_log, is_log_record(text));
+            if quoting {
+                Step::Text(text)
+            } else if chain::sentence(text).is_some() || (self.ends_message)(line) {
+                Step::Close
+            } else if self.depth > 0 && unbox(line, self.depth).is_some() {
+                Step::Text(text)
+            } else if is_banner(lines, text)
+                || (text.ends_with(':') && locate_header(lines.site).is_some())
+                || (follows_log
+                    && type_and_message(text).is_some_and(|(kind, _)| sounds_like_error(kind)))
+            {
+                Step::Stop
+            } else if self.depth > 0 && is_outer_box(line, self.depth) {
+                Step::Close
+            } else {
+                Step::Text(text)
+            }
+        })
+    }
+
+    fn members(self, lines: &mut Lines<'_>) -> Vec<Trace> {
+        let mut members = Vec::new();
+        let inner = self.deeper();
+        let mut opened =
+            self.depth < MAX_BOXES && lines.skip(|line| border(line, self.depth, "+-+-"));
+        while opened {
+            let member = inner.chain(lines);
+            if member.kind.is_some() || tree::has_frames(&member) {
+                members.push(member);
+            }
+            // `and 4 more exceptions`, or boxes too deep to read.
+            lines.skip_while(|line| {
+                indent(line) >= 2 * inner.depth
+                    && is_boxed(line)
+                    && !border(line, inner.depth, "+--")
+            });
+            let Some(numbered) = lines.take(|line| {
+                border(line, inner.depth, "+--").then(|| line.trim_ascii().contains(' '))
+            }) else {
+                break;
+            };
+            opened = numbered;
+        }
+        members
+    }
+}
+
+/// The text of a line in `depth` boxes.
+fn unbox(line: &str, depth: usize) -> Option<&str> {
+    if depth == 0 {
+        return Some(line);
+    }
+    let text = line.trim_ascii_start().strip_prefix('|')?;
+    (indent(line) == 2 * depth).then(|| text.strip_prefix(' ').unwrap_or(text))
+}
+
+fn border(line: &str, depth: usize, start: &str) -> bool {
+    indent(line) == 2 * depth && line.trim_ascii_start().starts_with(start)
+}
+
+fn is_border(line: &str) -> bool {
+    let text = line.trim_ascii_start();
+    indent(line) >= 2
+        && (text.starts_with("+----------------") || text.starts_with("+-+----------------"))
+}
+
+fn is_boxed(line: &str) -> bool {
+    line.trim_ascii_start().starts_with('|') || is_border(line)
+}
+
+/// CPython leaves some boxes open, and goes on in the one around them.
+fn is_outer_box(line: &str, depth: usize) -> bool {
+    (2..2 * depth).contains(&indent(line)) && is_boxed(line)
+}
+
+/// Whether a line announces the traceback under it.
+fn is_banner(lines: &Lines<'_>, line: &str) -> bool {
+    const CERTAIN: [&str; 3] = [
+        "Exception in thread ",
+        "Exception ignored ",
+        "Fatal Python error: ",
+    ];
+    const LIKELY: [&str; 4] = [
+        "Process ",
+        "Error in ",
+        "Original exception was:",
+        "Timeout (",
+    ];
+    let starts = |banners: &[&str]| banners.iter().any(|banner| line.starts_with(banner));
+    let next = || lines.following().past_blanks();
+    (starts(&CERTAIN) && (next().peek().is_none() || locate(next().site).is_some()))
+        || (starts(&LIKELY) && locate_header(next().site).is_some())
+}
+
+/// Reads `  File "F", line N, in NAME`, a syntax error's with no name, or faulthandler's with no comma.
+pub(super) fn frame_line(line: &str) -> Option<Frame> {
+    const LINE: &str = "\", line ";
+    let text = line
+        .strip_prefix(FRAME)?
+        .strip_prefix('"')?
+        .trim_ascii_end();
+    memchr::memrchr_iter(b'"', text.as_bytes()).find_map(|end| {
+        let rest = text[end..].strip_prefix(LINE)?;
+        let (number, rest) = match leading_number(rest) {
+            Some((number, rest)) => (Some(number), rest),
+            None => (
+                None,
+                ["None", "-1", "???"]
+                    .iter()
+                    .find_map(|unknown| rest.strip_prefix(unknown))?,
+            ),
+        };
+        let function = match rest {
+            "" => None,
+            _ => Some(
+                rest.strip_prefix(',')
+                    .unwrap_or(rest)
+                    .strip_prefix(" in ")?,
+            ),
+        };
+        Some(text::frame(Some(&text[..end]), number, function))
+    })
+}
+
+pub(super) fn is_carets(line: &str) -> bool {
+    line.trim_ascii()
+        .bytes()
+        .all(|byte| matches!(byte, b'^' | b'~'))
+}
+
+/// The count in `[Previous line repeated N more times]`.
+fn repeats(line: &str) -> Option<usize> {
+    let text = line
+        .strip_prefix("  [Previous line repeated")?
+        .trim_ascii_end();
+    let count = text
+        .strip_suffix(" more times]")
+        .or_else(|| text.strip_suffix(" more time]"))?;
+    Some(trailing_number(count, " ").map_or(usize::MAX, |(_, count)| count as usize))
+}
+
+/// Adds copies of the last frame, as many of `times` as the allowance pays for.
+fn repeat_last(frames: &mut Vec<Frame>, times: usize, lines: &Lines<'_>) {
+    let Some(frame) = frames.last().cloned() else {
+        return;
+    };
+    let texts = [&frame.file, &frame.function, &frame.source]
+        .into_iter()
+        .flatten();
+    // An allocation costs some bytes beyond those asked for.
+    let cost = size_of::<Frame>() + texts.map(|text| text.len() + 24).sum::<usize>();
+    let allowance = &lines.site.window.allowance;
+    let times = times.min(allowance.get() / cost);
+    allowance.set(allowance.get() - times * cost);
+    frames.extend(std::iter::repeat_n(frame, times));
+}
