@@ -6,8 +6,7 @@
 //!
 //! - each logical line is one line, indented one space a level, and there are no comments;
 //! - the text of each string is filler;
-//! - `print`, `exec`, `type` and `match` are misspelt wherever they are ordinary names;
-//! - a type parameter's default, which the grammar lacks, looks like a bound.
+//! - a few tokens that the grammar would misread have a [`stand_in`].
 
 use std::ops::Range;
 
@@ -30,9 +29,9 @@ pub(super) struct Lexed {
 /// Something that has been opened and not yet closed.
 #[derive(Clone, Copy)]
 enum Open {
-    Bracket {
-        holds_type_parameters: bool,
-    },
+    Bracket,
+    /// The `[` after the name of a function, a class or a type alias.
+    TypeParameters,
     /// The `{` of a replacement field, up to its format specifier.
     Field(Quote),
     String(Quote),
@@ -67,32 +66,65 @@ pub(super) fn lex(source: &str, is_fragment: bool) -> Lexed {
             ..Lexed::default()
         },
     };
-    let mut open_block = None;
-    let mut is_decorated = false;
+    let mut last = Header::default();
     while let Some(width) = lexer.skip_to_code() {
-        let start = lexer.at;
-        let level = lexer.indent(width, open_block.is_some());
-        let word = lexer.word_at(start);
-        let is_clause = matches!(word, b"elif" | b"else" | b"except" | b"finally");
-        if (level == 0 && !is_clause && !is_decorated) || lexer.lexed.top_level.is_empty() {
-            lexer.lexed.top_level.push(start);
-        }
-        is_decorated = lexer.source[start] == b'@';
-
-        lexer.logical_line();
-        let line = lexer.lexed.plain[start..lexer.at].trim_ascii_end();
-        open_block = line.ends_with(b":").then_some(start);
-        if word == b"match" && open_block.is_none() {
-            lexer.lexed.plain[start] = FILLER;
-        }
+        last = lexer.statement_line(width, &last);
     }
-    if let Some(header) = open_block {
-        lexer.fault(header, "expected an indented block");
+    if last.opens_block {
+        lexer.fault(last.start, "expected an indented block");
     }
     lexer.lexed
 }
 
+/// What a logical line means for the next one.
+#[derive(Default)]
+struct Header {
+    start: usize,
+    level: usize,
+    is_decorator: bool,
+    is_compound: bool,
+    opens_block: bool,
+}
+
 impl<'a> Lexer<'a> {
+    /// Reads a logical line with an indent of this width, and checks how it follows the last.
+    fn statement_line(&mut self, width: usize, last: &Header) -> Header {
+        let start = self.at;
+        let level = self.indent(width, last.opens_block);
+        let word = self.word_at(start);
+        let is_clause = matches!(word, b"elif" | b"else" | b"except" | b"finally");
+        if is_clause && level >= last.level && !last.is_compound {
+            self.fault(start, "this clause continues no statement");
+        }
+        if (level == 0 && !is_clause && !last.is_decorator) || self.lexed.top_level.is_empty() {
+            self.lexed.top_level.push(start);
+        }
+
+        self.logical_line();
+        let line = self.lexed.plain[start..self.at].trim_ascii_end();
+        let is_compound = is_clause
+            || matches!(
+                word,
+                b"async" | b"class" | b"def" | b"for" | b"if" | b"try" | b"while" | b"with"
+            );
+        let lacks_colon = is_compound && !line.contains(&b':');
+        let opens_block = lacks_colon || line.ends_with(b":");
+        if lacks_colon {
+            self.fault(start + line.len(), "expected `:`");
+        }
+        // It is a keyword only where it opens a block.
+        if word == b"match" && !opens_block {
+            self.lexed.plain[start] = FILLER;
+        }
+        Header {
+            start,
+            level,
+            is_decorator: self.source[start] == b'@',
+            is_compound,
+            opens_block,
+        }
+    }
+
     /// Goes to the first token of the next logical line, and gives the width of its indent.
     fn skip_to_code(&mut self) -> Option<usize> {
         let mut width = 0;
@@ -149,8 +181,7 @@ impl<'a> Lexer<'a> {
 
     /// Reads up to the line break that ends the logical line.
     fn logical_line(&mut self) {
-        // The last two tokens; one that is not a word is empty.
-        let mut words: [&[u8]; 2] = [b"", b""];
+        let mut previous: [&[u8]; 2] = [b"", b""];
         while let [byte, after @ ..] = self.rest() {
             match (byte, self.open.last().map(|(_, open)| *open)) {
                 (_, Some(Open::String(quote))) => self.string_text(quote, false),
@@ -163,18 +194,20 @@ impl<'a> Lexer<'a> {
                     self.cover(1 + newline_length(after), b' ')
                 }
                 (b'#', _) => self.comment(),
-                _ => words = [words[1], self.token(words)],
+                _ => previous = [previous[1], self.token(previous)],
             }
         }
         match self.open.last() {
-            Some(&(at, Open::Bracket { .. })) => self.fault(at, "this bracket is never closed"),
+            Some(&(at, Open::Bracket | Open::TypeParameters)) => {
+                self.fault(at, "this bracket is never closed")
+            }
             Some(&(at, _)) => self.fault(at, "this string is never closed"),
             None => {}
         }
         self.open.clear();
     }
 
-    /// Reads a word and gives it, or else reads a string's opening or one other character.
+    /// Reads a word, a string's opening or one other character. `previous` are the two before it.
     fn token(&mut self, previous: [&[u8]; 2]) -> &'a [u8] {
         let start = self.at;
         let word = self.word_at(start);
@@ -182,51 +215,35 @@ impl<'a> Lexer<'a> {
         if let Some(quote) = Quote::opening(word, self.rest()) {
             self.open.push((start, Open::String(quote)));
             self.at += quote.delimiter.len();
-            return b"";
-        }
-        if !word.is_empty() {
-            let next = self.rest().trim_ascii_start().first();
-            let is_type_keyword = next.is_some_and(|&next| is_word_part(next) || next == b'\\');
-            if matches!(word, b"print" | b"exec") || (word == b"type" && !is_type_keyword) {
-                self.lexed.plain[start] = FILLER;
-            }
-            return word;
+        } else if word.is_empty() {
+            self.punctuation(previous);
         }
 
+        let token = &self.source[start..self.at];
+        let in_type_parameters = matches!(self.open.last(), Some((_, Open::TypeParameters)));
+        if let Some(stand_in) = stand_in(previous[1], token, self.rest(), in_type_parameters) {
+            self.lexed.plain[start..self.at].fill(stand_in);
+        }
+        token
+    }
+
+    fn punctuation(&mut self, previous: [&[u8]; 2]) {
+        let start = self.at;
         self.at += 1;
+        let follows_declared_name =
+            matches!(previous, [b"def" | b"class" | b"type", [name, ..]] if is_word_part(*name));
         match (
             self.source[start],
             self.open.last_mut().map(|(_, open)| open),
         ) {
-            (bracket @ (b'(' | b'[' | b'{'), _) => {
-                let follows_name = matches!(previous, [b"def" | b"class" | b"type", [_, ..]]);
-                let holds_type_parameters = bracket == b'[' && follows_name;
-                self.open.push((
-                    start,
-                    Open::Bracket {
-                        holds_type_parameters,
-                    },
-                ));
-            }
+            (b'[', _) if follows_declared_name => self.open.push((start, Open::TypeParameters)),
+            (b'(' | b'[' | b'{', _) => self.open.push((start, Open::Bracket)),
             (b')' | b']' | b'}', Some(_)) => _ = self.open.pop(),
             (b')' | b']' | b'}', None) => self.fault(start, "this bracket closes nothing"),
             (b':', Some(open @ &mut Open::Field(quote))) => *open = Open::FormatSpecifier(quote),
-            (
-                b'=',
-                Some(Open::Bracket {
-                    holds_type_parameters: true,
-                }),
-            ) => {
-                let is_in_operator =
-                    b"=!<>".contains(&self.source[start - 1]) || self.rest().starts_with(b"=");
-                if !is_in_operator {
-                    self.lexed.plain[start] = b':';
-                }
-            }
             (b'`' | b'\\' | b'\0', _) => self.fault(start, "invalid character"),
             _ => {}
         }
-        b""
     }
 
     /// Reads the next piece of a string, or of a format specifier in one.
@@ -319,5 +336,43 @@ pub(super) fn newline_length(text: &[u8]) -> usize {
         [b'\r', b'\n', ..] => 2,
         [b'\r' | b'\n', ..] => 1,
         _ => 0,
+    }
+}
+
+/// The next byte that is not a space or a backslash continuation.
+fn next_on_line(mut text: &[u8]) -> u8 {
+    loop {
+        text = match text {
+            [b' ' | b'\t' | b'\x0c', rest @ ..] => rest,
+            [b'\\', rest @ ..] if newline_length(rest) > 0 => &rest[newline_length(rest)..],
+            _ => return text.first().copied().unwrap_or(b'\n'),
+        };
+    }
+}
+
+/// The byte to write over a token that the grammar would misread.
+///
+/// The tree takes its text from the source, so only the token's part in the syntax changes.
+fn stand_in(previous: &[u8], token: &[u8], rest: &[u8], in_type_parameters: bool) -> Option<u8> {
+    let next = next_on_line(rest);
+    match (previous, token) {
+        // Python 2's statements, and `type(x).y = 1` as a type alias.
+        (_, b"print" | b"exec") => Some(FILLER),
+        (_, b"type") if !is_word_part(next) => Some(FILLER),
+        // The grammar lacks defaults for type parameters, but has bounds.
+        (b"=" | b"!" | b"<" | b">", b"=") => None,
+        (_, b"=") if in_type_parameters && next != b'=' => Some(b':'),
+        // Outside brackets it unpacks only a name. A unary operator takes anything.
+        (b"" | b"," | b"=" | b"[" | b":" | b";" | b"in" | b"return" | b"yield", b"*") => {
+            b"([{'\"-+~.0123456789".contains(&next).then_some(b'~')
+        }
+        // In a type, it stops after `name[...]`. It reads on if the name is a number.
+        (_, b"assert" | b"await" | b"del" | b"not" | b"raise" | b"return" | b"yield") => None,
+        (b":" | b">" | b"=", [first, ..])
+            if next == b'[' && (first.is_ascii_alphabetic() || *first == b'_') =>
+        {
+            token.iter().copied().all(is_word_part).then_some(b'1')
+        }
+        _ => None,
     }
 }

@@ -60,7 +60,7 @@ struct Region {
     owners: Owners,
     /// Whether it is evaluated in a function, which ignores the annotations of its variables.
     in_function: bool,
-    /// The start of the innermost class around it, or of the module.
+    /// Where the code of the innermost class around it begins, or that of the module.
     namespace_start: usize,
 }
 
@@ -79,11 +79,12 @@ impl Builder<'_> {
         let module = self.name(MODULE);
         // Even an empty module has code, on its first line.
         self.mark(0, module);
+        let first_statement = self.tree.entries.iter().find(|entry| entry.is_statement());
         self.regions.push(Region {
             span: 0..length,
             owners: vec![module],
             in_function: false,
-            namespace_start: 0,
+            namespace_start: first_statement.map_or(0, |entry| entry.bytes().start),
         });
 
         let tree = self.tree;
@@ -122,6 +123,8 @@ impl Builder<'_> {
             .find(|&part| self.kind(part) == "type_parameter");
         let generic =
             parameters.map(|parameters| self.type_parameters(parameters, tree.name(node), outer));
+        // Code begins at the expression of the first decorator, which is two nodes further on.
+        let first = decorated.map_or(node, |decorated| node.min(decorated + 2));
         // The code objects that begin with the definition.
         let mut begun = Vec::from_iter(generic.into_iter().chain([own]));
 
@@ -130,7 +133,7 @@ impl Builder<'_> {
                 "block" => {
                     let body = self.enter(part, outer, vec![own]);
                     self.regions[body].in_function = is_function;
-                    self.regions[body].namespace_start = self.start(decorated.unwrap_or(node));
+                    self.regions[body].namespace_start = self.start(first);
                 }
                 "type_parameter" => {}
                 _ if is_function => {
@@ -164,7 +167,7 @@ impl Builder<'_> {
         let decorators = decorated
             .into_iter()
             .flat_map(|decorated| tree.children(decorated));
-        for heading in decorators.chain([node]) {
+        for heading in decorators.chain([first, node]) {
             for &name in &begun {
                 self.mark(self.start(heading), name);
             }

@@ -3,6 +3,8 @@
 //! What Python's own parser forgets is dropped here too: parentheses, punctuation, the spelling of
 //! a literal, `elif` against `else: if`. Code and its reprint then have equal trees.
 
+mod string;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -10,7 +12,7 @@ use tree_sitter::{Node, Parser, TreeCursor};
 
 use super::Fault;
 use super::lexer::Lexed;
-use super::literal::{self, Prefix};
+use super::literal;
 use super::tree::{Entry, PYTHON, Tree, kind_of};
 
 const INVALID: &str = "invalid syntax";
@@ -48,6 +50,8 @@ pub(super) fn parse(source: &str, lexed: &mut Lexed) -> Tree {
                     context: Context::Code,
                 },
             )],
+            item_depth: 0,
+            star: None,
             fault: root.has_error().then(|| first_error(root)),
         };
         lowering.run();
@@ -111,6 +115,10 @@ struct Lowering<'a, 't> {
     cursor: TreeCursor<'t>,
     /// The nodes still to do, last first.
     pending: Vec<(Task<'t>, Place)>,
+    /// The depth of the items of the last `with` or `except`.
+    item_depth: u32,
+    /// Where the last `*` that unpacks something is.
+    star: Option<usize>,
     fault: Option<usize>,
 }
 
@@ -128,6 +136,9 @@ impl<'a, 't> Lowering<'a, 't> {
 
     fn lower(&mut self, node: Node<'t>, place: Place) {
         let mut children = self.children(node);
+        let Some(place) = self.regroup(node, place) else {
+            return self.queue(&children, place);
+        };
         let is_union = matches!(place.context, Context::Annotation | Context::Union)
             && children
                 .get(1)
@@ -170,6 +181,15 @@ impl<'a, 't> Lowering<'a, 't> {
             }
             ("list_splat_pattern" | "splat_type", _) => "list_splat",
             ("generic_type", Context::Annotation | Context::Union) => "subscript",
+            // These two are the lexer's stand-ins.
+            ("integer", _)
+                if !self
+                    .text(node.byte_range())
+                    .starts_with(|c: char| c.is_ascii_digit()) =>
+            {
+                "identifier"
+            }
+            ("unary_operator", _) if self.is_starred(node) => "list_splat",
             // An imaginary number is either, by its spelling.
             ("integer", _) if self.text(node.byte_range()).ends_with(['j', 'J']) => "float",
             ("member_type", _) => "attribute",
@@ -210,16 +230,50 @@ impl<'a, 't> Lowering<'a, 't> {
                 self.queue(object, inside);
                 self.queue_items(index, "tuple", inside);
             }
-            "case_clause" => {
+            "case_clause" | "except_clause" | "match_statement" => {
                 let end = children
                     .iter()
                     .position(|child| matches!(kind_of(child), "if_clause" | ":"));
-                let (patterns, rest) = children.split_at(end.unwrap_or(0));
-                self.queue_items(patterns, "list", inside);
+                let (items, rest) = children.split_at(end.unwrap_or(0));
+                let sequence = if kind == "case_clause" {
+                    "list"
+                } else {
+                    "tuple"
+                };
+                self.queue_items(items, sequence, inside);
                 self.queue(rest, inside);
             }
             _ => self.queue(&children, inside),
         }
+    }
+
+    /// Corrects the grammar where it binds `as` and `*` too tightly, as in `a or (b as c)` and
+    /// `(*a).b`. Gives the node's place, or `None` if its children take that.
+    fn regroup(&mut self, node: Node, mut place: Place) -> Option<Place> {
+        let start = node.start_byte();
+        match kind_of(&node) {
+            "with_statement" | "except_clause" => self.item_depth = place.depth + 1,
+            "as_pattern" if place.context != Context::Pattern => return None,
+            "as_pattern_target" => place.depth = place.depth.min(self.item_depth),
+            "list_splat" | "list_splat_pattern" | "unary_operator"
+                if self.is_starred(node) && self.star.replace(start) == Some(start) =>
+            {
+                return None;
+            }
+            "attribute"
+            | "binary_operator"
+            | "boolean_operator"
+            | "call"
+            | "comparison_operator"
+            | "conditional_expression"
+            | "subscript"
+                if self.is_starred(node) && self.star.replace(start) != Some(start) =>
+            {
+                place = self.push("list_splat", node.byte_range(), "", place);
+            }
+            _ => {}
+        }
+        Some(place)
     }
 
     /// What tells the node from another of its kind with the same children.
@@ -255,62 +309,6 @@ impl<'a, 't> Lowering<'a, 't> {
         }
     }
 
-    /// Adds adjacent strings as one, whose value is its text with `{}` for each field.
-    fn string(&mut self, node: Node<'t>, place: Place) {
-        let pieces = match kind_of(&node) {
-            "concatenated_string" => self.children(node),
-            _ => vec![node],
-        };
-        let mut prefix = Prefix::of("");
-        let mut value = String::new();
-        let mut inner = Vec::new();
-        for piece in pieces {
-            let mut at = piece.start_byte();
-            let mut end = piece.end_byte();
-            for part in self.children(piece) {
-                match kind_of(&part) {
-                    "string_start" | ":" => prefix = Prefix::of(self.text(part.byte_range())),
-                    "interpolation" | "format_expression" => {
-                        prefix.decode(self.text(at..part.start_byte()), &mut value);
-                        self.field(part, &mut value, &mut inner);
-                    }
-                    "string_end" => {
-                        end = part.start_byte();
-                        break;
-                    }
-                    _ => continue,
-                }
-                at = part.end_byte();
-            }
-            prefix.decode(self.text(at..end), &mut value);
-        }
-        let inside = self.push(prefix.kind, node.byte_range(), &value, place);
-        self.queue(&inner, inside);
-    }
-
-    /// Adds a replacement field to a string's value, and its nodes to `inner`.
-    fn field(&mut self, field: Node<'t>, value: &mut String, inner: &mut Vec<Node<'t>>) {
-        let parts = self.children(field);
-        let find = |kind: &str| parts.iter().position(|part| kind_of(part) == kind);
-        let mut conversion = find("type_conversion").map(|at| self.text(parts[at].byte_range()));
-        let has_specifier = find("format_specifier").is_some();
-        // `{x=}` is short for `x={x!r}`.
-        if let Some(after) = find("=").and_then(|at| parts.get(at + 1)) {
-            Prefix::of("r").decode(self.text(field.start_byte() + 1..after.start_byte()), value);
-            conversion = conversion.or((!has_specifier).then_some("!r"));
-        }
-        value.extend([
-            "{",
-            conversion.unwrap_or(""),
-            if has_specifier { ":}" } else { "}" },
-        ]);
-        inner.extend(
-            parts
-                .iter()
-                .filter(|part| kind_of(part) != "type_conversion"),
-        );
-    }
-
     /// Queues the parts of an `if`, with each `elif` inside the branch before it.
     fn queue_branches(&mut self, children: &[Node<'t>], mut place: Place) {
         for &child in children {
@@ -327,8 +325,9 @@ impl<'a, 't> Lowering<'a, 't> {
 
     /// Queues nodes that make a sequence of this kind if there is a comma or a star among them.
     fn queue_items(&mut self, items: &[Node<'t>], kind: &'static str, mut place: Place) {
-        let is_starred =
-            |item: &Node| item.is_named() && self.text(item.byte_range()).starts_with('*');
+        let is_starred = |item: &Node| {
+            item.is_named() && kind_of(item) != "assignment" && self.is_starred(*item)
+        };
         if items
             .iter()
             .any(|item| kind_of(item) == "," || is_starred(item))
@@ -393,6 +392,10 @@ impl<'a, 't> Lowering<'a, 't> {
             0 => Vec::new(),
             _ => node.children(&mut self.cursor).collect(),
         }
+    }
+
+    fn is_starred(&self, node: Node) -> bool {
+        self.text(node.byte_range()).starts_with('*')
     }
 
     fn text(&self, span: Range<usize>) -> &'a str {
