@@ -18,3 +18,8 @@ pub use error::{SyntaxError, TreesDiffer};
 pub use map::SourceMap;
 pub use place::Origin;
 pub use python::{Node, NodeId, PythonSource};
+
+/// Runs the manual's examples.
+#[cfg(all(doctest, feature = "source-map"))]
+#[doc = include_str!("../../docs/generated-code.md")]
+struct Manual;

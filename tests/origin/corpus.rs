@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use trytrace::Trace;
+use trytrace::{Frame, Trace};
 
-pub(crate) fn path(name: &str) -> PathBuf {
+fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/corpus")
         .join(name)
@@ -29,6 +29,18 @@ pub(crate) fn text(value: &Value) -> &str {
 
 pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
+}
+
+pub(crate) fn number(value: &Value) -> u32 {
+    value.as_u64().unwrap().try_into().unwrap()
+}
+
+pub(crate) fn frame(value: &Value) -> Frame {
+    let mut frame = Frame::new("", text(&value["file"]), number(&value["line"]));
+    frame.function = value["function"].as_str().map(String::from);
+    frame.source = value["source"].as_str().map(String::from);
+    frame.column = value.get("column").map(number);
+    frame
 }
 
 /// `value` without the keys that say nothing, which some files write and others leave out.

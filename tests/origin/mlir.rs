@@ -18,6 +18,11 @@ fn the_corpus_is_exact() {
 }
 
 #[test]
+fn random_locations_read_as_jaxlib_reads_them() {
+    assert_parses("mlir-random.jsonl", parse);
+}
+
+#[test]
 fn redaction_takes_every_line_of_a_location() {
     assert_eq!(
         redact("a\nb loc(\n\"f\"\n) c\nd\nerror: unknown: e"),
