@@ -176,8 +176,10 @@ struct Detail<'a> {
 /// Which keys a format's JSON has.
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
-    /// Frames have their source, column and mark.
+    /// Frames have their source and column, where the text shows them.
     Full,
+    /// As `Full`, and every frame has a mark.
+    Marked,
     /// Frames have a file, line and function only, and an empty message is `null`.
     Brief,
     /// As `Full`, with no type or message.
@@ -187,7 +189,8 @@ enum Shape {
 impl Shape {
     fn of(format: &str) -> Self {
         match format {
-            "python" | "v8" | "rust" | "autograph" => Shape::Full,
+            "python" | "v8" | "rust" => Shape::Full,
+            "autograph" => Shape::Marked,
             "mlir" => Shape::Location,
             _ => Shape::Brief,
         }
@@ -197,7 +200,7 @@ impl Shape {
         out.write_all(b"{")?;
         if self != Shape::Location {
             let message =
-                Some(&trace.message).filter(|message| self == Shape::Full || !message.is_empty());
+                Some(&trace.message).filter(|message| self != Shape::Brief || !message.is_empty());
             field(out, "\"type\":", &trace.kind)?;
             field(out, ",\"message\":", &message)?;
             out.write_all(b",")?;
@@ -235,7 +238,9 @@ impl Shape {
         if self != Shape::Brief {
             optional_field(out, ",\"source\":", &frame.source)?;
             optional_field(out, ",\"column\":", &frame.column)?;
-            optional_field(out, ",\"mark\":", &frame.mark)?;
+        }
+        if self == Shape::Marked {
+            field(out, ",\"mark\":", &frame.mark)?;
         }
         out.write_all(b"}")
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::lines::{Lines, Site};
-use super::{python, rust, v8};
+use super::{blocks, color_eyre, go, ipython, java, pytest, python, rich, rust, v8};
 use crate::Trace;
 
 /// A format that the scanner knows.
@@ -20,7 +20,19 @@ pub(super) struct Builtin {
 }
 
 /// Where two formats would take the same line, the earlier one does.
-pub(super) static ALL: [Builtin; 3] = [python::FORMAT, v8::FORMAT, rust::FORMAT];
+pub(super) static ALL: [Builtin; 11] = [
+    pytest::FORMAT,
+    ipython::FORMAT,
+    rich::FORMAT,
+    python::FORMAT,
+    v8::FORMAT,
+    java::FORMAT,
+    color_eyre::FORMAT,
+    rust::FORMAT,
+    go::FORMAT,
+    blocks::AUTOGRAPH,
+    blocks::MLIR,
+];
 
 /// A set of formats, by their places in [`ALL`].
 #[derive(Clone, Copy)]
@@ -28,6 +40,14 @@ pub(super) struct Selection(u16);
 
 impl Selection {
     pub(super) const ALL: Self = Selection(u16::MAX);
+
+    /// The formats whose traces end a message above them: all but the last two, which are printed
+    /// as part of one.
+    const STANDALONE: Self = Selection((1 << (ALL.len() - 2)) - 1);
+
+    pub(super) fn is_all(self) -> bool {
+        self.0 == Self::ALL.0
+    }
 
     pub(super) fn named(name: &str) -> Option<Self> {
         let index = ALL.iter().position(|format| format.name == name)?;
@@ -84,7 +104,8 @@ pub(super) fn next_anchor(text: &str) -> Option<usize> {
 
 /// Where a trace starts that has an anchor in this line, and that ends a message above it.
 pub(super) fn trace_start(site: Site<'_>) -> Option<usize> {
-    let mut formats = site.window.formats.anchored_in(site.text);
+    let standalone = Selection(site.window.formats.0 & Selection::STANDALONE.0);
+    let mut formats = standalone.anchored_in(site.text);
     formats
         .find_map(|(_, format)| (format.locate)(site))
         .map(|lines| lines.site.start)

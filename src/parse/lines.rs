@@ -30,6 +30,8 @@ pub(super) struct Window<'a> {
     pub(super) starved: Cell<bool>,
     /// The trace cannot end where the text does, so a pause in the input is no reason to report it.
     pub(super) unfinished: Cell<bool>,
+    /// What was read is of no use to any other format, even if it held no trace.
+    pub(super) claimed: Cell<bool>,
     /// How many more bytes may go to frames that the text only counts.
     pub(super) allowance: Cell<usize>,
 }
@@ -248,6 +250,11 @@ impl<'a> Lines<'a> {
             self.settle(self.site.previous()?, Site::previous);
             Some((self, self.line?))
         })
+    }
+
+    /// Keeps other formats from what has been read, even if it holds no trace.
+    pub(super) fn claim(&self) {
+        self.site.window.claimed.set(true);
     }
 
     /// Says that if the text has run out, the trace still has more to come.

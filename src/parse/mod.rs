@@ -1,17 +1,24 @@
 //! Text to traces.
 
 pub mod autograph;
+mod blocks;
 mod chain;
 mod clean;
+mod color_eyre;
 mod embedded;
 mod formats;
+mod go;
 mod input;
+mod ipython;
+mod java;
 mod lines;
 mod margin;
 mod message;
 pub mod mlir;
+mod pytest;
 mod python;
 mod regex_format;
+mod rich;
 mod rust;
 mod scanner;
 mod text;

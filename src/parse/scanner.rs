@@ -171,6 +171,7 @@ impl Scanner {
             formats: self.formats,
             starved: Cell::new(false),
             unfinished: Cell::new(false),
+            claimed: Cell::new(false),
             allowance: Cell::new(self.allowance),
         };
         let mut site = Site::new(&window, self.next, self.next.saturating_sub(LOOK_BEHIND));
@@ -211,7 +212,7 @@ impl Scanner {
                 return Outcome::Wait;
             }
             let end = lines.site.start.max(site.end());
-            if traces.is_empty() {
+            if traces.is_empty() && !window.claimed.get() {
                 self.taken.in_vain.insert(key(), end);
                 continue;
             }

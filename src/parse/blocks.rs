@@ -1,0 +1,181 @@
+//! Cuts AutoGraph's blocks and MLIR's locations out of the stream, for parsers that take a whole text.
+
+use std::collections::HashSet;
+
+use super::formats::{self, Builtin};
+use super::lines::{Lines, MAX_GAP, Site};
+use super::margin::{Fit, Margin};
+use super::text::{indent, is_blank};
+use super::{autograph, mlir};
+use crate::Trace;
+
+pub(super) const AUTOGRAPH: Builtin = Builtin {
+    name: "autograph",
+    anchors: &[autograph::HEADER],
+    locate: locate_autograph,
+    read: read_autograph,
+};
+
+pub(super) const MLIR: Builtin = Builtin {
+    name: "mlir",
+    anchors: &[LOCATION, DIAGNOSTICS[0], DIAGNOSTICS[1]],
+    locate: locate_mlir,
+    read: read_mlir,
+};
+
+const LOCATION: &str = "loc(";
+const DIAGNOSTICS: [&str; 2] = ["error: ", "note: "];
+
+/// How many lines one location may be spread over.
+const MAX_SPREAD: usize = 200;
+
+fn locate_autograph(site: Site<'_>) -> Option<Lines<'_>> {
+    site.text.trim_ascii_end().strip_suffix(autograph::HEADER)?;
+    // The line under the header is blank, so whatever it holds is margin.
+    let blank = site.below()?.text;
+    let margin = match Margin::known(blank) {
+        (margin, rest) if is_blank(rest) => margin,
+        _ => Margin::of(blank),
+    };
+    let lines = site.lines_with(margin, autograph::HEADER);
+    (indent(lines.following().past_blanks().peek()?) > 0).then_some(lines)
+}
+
+fn read_autograph(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
+    let input = lines.site.window.input;
+    // Keras colours part of its message. Where the header is coloured too, it was the log's doing.
+    let keeps_colour = input.coloured(lines.site.start).is_none();
+    let mut block = format!("{}\n", autograph::HEADER);
+    lines.advance();
+    let width = lines.past_blanks().peek().map_or(0, indent);
+    let mut end = block.len();
+    let mut ahead = *lines;
+    for _ in 0..MAX_GAP {
+        let Some(line) = ahead
+            .peek()
+            .filter(|line| is_blank(line) || indent(line) >= width)
+        else {
+            break;
+        };
+        let coloured = input.coloured(ahead.site.start).filter(|_| keeps_colour);
+        block.push_str(match coloured.map(|line| ahead.margin.strip(line)) {
+            Some(Fit::Inside(coloured)) if indent(coloured) >= width => coloured,
+            _ => line,
+        });
+        block.push('\n');
+        ahead.advance();
+        if !line.is_empty() {
+            (end, *lines) = (block.len(), ahead);
+        }
+    }
+    found.extend(autograph::parse(&block[..end]));
+    if found.iter().any(|trace| trace.kind.is_none()) {
+        lines.expect_more();
+    }
+}
+
+fn locate_mlir(site: Site<'_>) -> Option<Lines<'_>> {
+    let (margin, line) = Margin::known(site.text);
+    let is_bare = |rest: &str| {
+        ["\"", "unknown:", "callsite", "fused", "#"]
+            .iter()
+            .any(|start| rest.starts_with(start))
+    };
+    (wrapped_location(line).is_some() || after_diagnostic(line).is_some_and(is_bare))
+        .then(|| site.lines_with(margin, line))
+}
+
+/// The text from the first `loc(` that is not the end of a longer name.
+fn wrapped_location(line: &str) -> Option<&str> {
+    let mut starts = memchr::memmem::find_iter(line.as_bytes(), LOCATION);
+    let start = starts
+        .find(|at| !line[..*at].ends_with(|last: char| last.is_alphanumeric() || last == '_'))?;
+    Some(&line[start..])
+}
+
+fn after_diagnostic(line: &str) -> Option<&str> {
+    DIAGNOSTICS
+        .iter()
+        .find_map(|start| line.trim_ascii_start().strip_prefix(start))
+}
+
+/// Reads one line's locations or, if it has to do with aliases, those of its whole module.
+fn read_mlir(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
+    let first = *lines;
+    let mut block = String::new();
+    let mut end = 0;
+    let mut defined = HashSet::new();
+    let (mut has_aliases, mut open, mut gap) = (false, 0, 0);
+    let mut ahead = *lines;
+    while let Some(line) = ahead.peek() {
+        let location = wrapped_location(line).or_else(|| after_diagnostic(line));
+        let alias = location
+            .and(line.trim_ascii_start().strip_prefix('#'))
+            .and_then(|rest| rest.split_once('='));
+        // An alias that is defined anew belongs to the next module.
+        if alias.is_some_and(|(name, _)| !defined.insert(name))
+            || (!block.is_empty()
+                && formats::trace_start(Site {
+                    floor: lines.site.start,
+                    ..ahead.site
+                })
+                .is_some())
+        {
+            break;
+        }
+        block.extend([line, "\n"]);
+        ahead.advance();
+        gap = if location.is_some() { 0 } else { gap + 1 };
+        if let Some(text) = location.or((open > 0).then_some(line)) {
+            let (balance, mentions_alias) = survey(text);
+            open = (open + balance).max(0);
+            has_aliases |= mentions_alias || alias.is_some();
+            (end, *lines) = (block.len(), ahead);
+        }
+        if gap >= if has_aliases { MAX_GAP } else { MAX_SPREAD } || (open == 0 && !has_aliases) {
+            break;
+        }
+    }
+    found.extend(mlir::parse(&block[..end]));
+    if is_other_tools_error(first) {
+        found.retain(|trace| !trace.frames.is_empty());
+    }
+}
+
+/// How many more parentheses `text` opens than closes, and whether it has a `#`, outside its strings.
+fn survey(text: &str) -> (isize, bool) {
+    let (mut balance, mut has_hash, mut quoted, mut escaped) = (0, false, false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if std::mem::take(&mut escaped) => {}
+            b'\\' => escaped = quoted,
+            b'"' => quoted = !quoted,
+            _ if quoted => {}
+            b'(' => balance += 1,
+            b')' => balance -= 1,
+            _ => has_hash |= byte == b'#',
+        }
+    }
+    (balance, has_hash)
+}
+
+/// Any tool may print `error: "name": text`. MLIR's own stand under a heading or after another.
+fn is_other_tools_error(lines: Lines<'_>) -> bool {
+    let quotes = |line: &str| {
+        wrapped_location(line).is_none() && line.trim_ascii_start().starts_with("error: \"")
+    };
+    let Site {
+        window,
+        start,
+        floor,
+        ..
+    } = lines.site;
+    let follows_trace = start > 0 && start == floor;
+    window.formats.is_all()
+        && lines.peek().is_some_and(quotes)
+        && !follows_trace
+        && !lines
+            .above()
+            .next()
+            .is_some_and(|(_, line)| line.ends_with(':'))
+}

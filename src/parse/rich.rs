@@ -1,0 +1,268 @@
+//! Rich's boxed tracebacks.
+
+use super::chain::{self, MAX_BOXES};
+use super::formats::Builtin;
+use super::lines::{Lines, Site};
+use super::message::{self, Step};
+use super::python::RECENT_CALL;
+use super::text::{self, indent, is_blank, leading_number, trailing_number, type_and_message};
+use super::tree;
+use crate::{Frame, Trace};
+
+pub(super) const FORMAT: Builtin = Builtin {
+    name: "rich",
+    anchors: &[RECENT_CALL, chain::CAUSE, chain::CONTEXT],
+    locate,
+    read: |lines, found| found.extend(Some(read(lines, 0)).filter(tree::has_frames)),
+};
+
+const TITLE: &str = "Traceback (most recent call last)";
+const NOTE: &str = "[NOTE] ";
+
+// Rich draws round corners, square ones on old Windows consoles, and ASCII where it has no UTF-8.
+const TOP_LEFT: [char; 3] = ['╭', '┌', '+'];
+const TOP_RIGHT: [char; 3] = ['╮', '┐', '+'];
+const BOTTOM_LEFT: [char; 3] = ['╰', '└', '+'];
+const RULE: [char; 2] = ['─', '-'];
+const SIDE: [char; 2] = ['│', '|'];
+
+fn locate(site: Site<'_>) -> Option<Lines<'_>> {
+    locate_box(site).or_else(|| {
+        chain::locate_unraised(site, |lines| lines.peek().and_then(title) == Some(TITLE))
+    })
+}
+
+fn locate_box(site: Site<'_>) -> Option<Lines<'_>> {
+    let text = site
+        .text
+        .trim_ascii_end()
+        .strip_suffix(TOP_RIGHT)?
+        .trim_end_matches(RULE);
+    let lead = text
+        .strip_suffix(' ')?
+        .strip_suffix(TITLE)?
+        .strip_suffix(' ')?;
+    Some(site.lines(lead.trim_end_matches(RULE).strip_suffix(TOP_LEFT)?.len()))
+}
+
+/// The title in a box's top line, which may be empty.
+fn title(line: &str) -> Option<&str> {
+    let inner = line
+        .trim_ascii_end()
+        .strip_prefix(TOP_LEFT)?
+        .strip_suffix(TOP_RIGHT)?;
+    inner
+        .starts_with(RULE)
+        .then(|| inner.trim_matches(RULE).trim_ascii())
+}
+
+fn is_bottom(line: &str) -> bool {
+    line.strip_prefix(BOTTOM_LEFT)
+        .is_some_and(|rest| rest.starts_with(RULE))
+}
+
+/// The text of a line in `depth` boxes, with its padding.
+fn unbox(line: &str, depth: usize) -> Option<&str> {
+    (0..depth).try_fold(line, |line, _| {
+        let inner = line
+            .trim_ascii_end()
+            .strip_prefix(SIDE)?
+            .strip_suffix(SIDE)?;
+        inner.strip_prefix(' ')?.strip_suffix(' ')
+    })
+}
+
+fn read(lines: &mut Lines<'_>, depth: usize) -> Trace {
+    // Every box of a chain is as wide, and an exception that was never raised has none.
+    let mut width = usize::MAX;
+    chain::read(
+        lines,
+        depth,
+        |line| unbox(line, depth),
+        |lines| exception(lines, depth, &mut width),
+    )
+}
+
+fn exception(lines: &mut Lines<'_>, depth: usize, width: &mut usize) -> Trace {
+    let mut trace = Trace::default();
+    let mut open = |lines: &mut Lines<'_>, wanted| {
+        let top = lines.take(|line| unbox(line, depth).filter(|top| title(top) == Some(wanted)))?;
+        *width = cells(top.trim_ascii_end());
+        Some(())
+    };
+    if open(lines, TITLE).is_some() {
+        trace.frames = frames(&rows(lines, depth));
+    }
+    if open(lines, "").is_some() {
+        trace.frames.extend(syntax_error(&rows(lines, depth)));
+    }
+    let Some(first) = lines.peek().and_then(|line| unbox(line, depth)) else {
+        return trace;
+    };
+    if type_and_message(first).is_none() {
+        return trace;
+    }
+    lines.advance();
+    let later = message::later_lines(lines, |_, line| match unbox(line, depth) {
+        Some(text) if title(text).is_some_and(|title| title == TITLE) => Step::Stop,
+        Some(text) if chain::sentence(text).is_none() && !is_member(text) => Step::Text(text),
+        _ => Step::Close,
+    });
+    let width = if depth > 0 { cells(first) } else { *width };
+    let texts = unwrap([first].into_iter().chain(later), width, depth > 0);
+    let mut parts = texts.chunk_by(|_, next| !next.starts_with(NOTE));
+    let join = |part: &[String]| message::join(part.iter().map(String::as_str));
+    let headline = parts.next().map(join).unwrap_or_default();
+    let (kind, message) = headline.split_once(':').unwrap_or((&headline, ""));
+    (trace.kind, trace.message) = (Some(kind.to_owned()), message.trim().to_owned());
+    trace.notes = parts
+        .map(|part| join(part)[NOTE.len() - 1..].trim().to_owned())
+        .collect();
+    trace.members = members(lines, depth);
+    trace
+}
+
+fn is_member(line: &str) -> bool {
+    title(line).is_some_and(|title| title.starts_with("Sub-exception #"))
+}
+
+fn members(lines: &mut Lines<'_>, depth: usize) -> Vec<Trace> {
+    let mut members = Vec::new();
+    loop {
+        let mut ahead = *lines;
+        ahead.skip_while(|line| unbox(line, depth).is_some_and(is_blank));
+        if depth == MAX_BOXES || !ahead.skip(|line| unbox(line, depth).is_some_and(is_member)) {
+            return members;
+        }
+        members.push(read(&mut ahead, depth + 1));
+        rows(&mut ahead, depth);
+        *lines = ahead;
+    }
+}
+
+/// Reads the rest of a box, and its bottom line.
+fn rows<'a>(lines: &mut Lines<'a>, depth: usize) -> Vec<&'a str> {
+    let rows = std::iter::from_fn(|| lines.take(|line| unbox(line, depth + 1))).collect();
+    if !lines.skip(|line| unbox(line, depth).is_some_and(is_bottom)) {
+        lines.expect_more();
+    }
+    rows
+}
+
+/// How many columns of a terminal `text` fills.
+fn cells(text: &str) -> usize {
+    let width = |letter| match u32::from(letter) {
+        0x300..=0x36f | 0x200b..=0x200f | 0xfe00..=0xfe0f => 0,
+        0x1100..=0x115f | 0x2e80..=0xa4cf | 0xac00..=0xd7a3 | 0xf900..=0xfaff | 0xfe30..=0xfe6f => {
+            2
+        }
+        0xff00..=0xff60 | 0xffe0..=0xffe6 | 0x1f300..=0x1faff | 0x20000..=0x3fffd => 2,
+        _ => 1,
+    };
+    text.chars().map(width).sum()
+}
+
+/// Rejoins the lines that Rich wrapped at `width`.
+///
+/// Rich leaves the space at the end of a wrapped line if there is room for it. Where lines are
+/// `padded`, that cannot be seen, and a break counts as a wrap if the next word would not have fitted.
+fn unwrap<'a>(rows: impl Iterator<Item = &'a str>, width: usize, padded: bool) -> Vec<String> {
+    let mut texts: Vec<String> = Vec::new();
+    let mut previous = "";
+    for row in rows {
+        let (above, word) = (
+            previous.trim_ascii_end(),
+            row.split(' ').next().unwrap_or(""),
+        );
+        let is_full = cells(above) == width;
+        let overflows = cells(above) + 1 + cells(word) > width
+            && (padded || is_full || previous.ends_with(' '));
+        match texts.last_mut() {
+            Some(text)
+                if overflows && !word.is_empty() && !above.is_empty() && !row.starts_with(NOTE) =>
+            {
+                // Only a word that is longer than a line is split, and it starts a line of its own.
+                let is_split = !above.contains(' ')
+                    && cells(above)
+                        + word
+                            .chars()
+                            .next()
+                            .map_or(0, |first| cells(first.encode_utf8(&mut [0; 4])))
+                        > width;
+                text.extend([if is_split { "" } else { " " }, row.trim_ascii_end()]);
+            }
+            _ => texts.push(row.trim_ascii_end().to_owned()),
+        }
+        previous = row;
+    }
+    texts
+}
+
+fn frames(rows: &[&str]) -> Vec<Frame> {
+    let is_heading = |row: &str| indent(row) == 0 && marked(row).is_none() && !is_locals(row);
+    let mut frames: Vec<Frame> = Vec::new();
+    for run in rows.chunk_by(|a, b| is_heading(a) == is_heading(b)) {
+        if is_heading(run[0]) {
+            // Frames with no file follow one another with no blank line.
+            let headings = run.chunk_by(|_, next| fileless(next.trim_ascii_end()).is_none());
+            frames.extend(headings.filter_map(heading));
+        } else if let Some(frame) = frames.last_mut() {
+            frame.source = source(run);
+        }
+    }
+    frames
+}
+
+fn is_locals(row: &str) -> bool {
+    title(row).is_some() || is_bottom(row) || row.starts_with(SIDE)
+}
+
+/// Reads `FILE:LINE in NAME`, which may be wrapped over several rows.
+fn heading(rows: &[&str]) -> Option<Frame> {
+    let whole = unwrap(rows.iter().copied(), cells(rows[0]), true).swap_remove(0);
+    fileless(&whole).or_else(|| {
+        let (place, function) = whole.rsplit_once(" in ")?;
+        let (file, number) = trailing_number(place, ":")?;
+        Some(text::frame(Some(file), Some(number), Some(function)))
+    })
+}
+
+/// Reads `in NAME:LINE`, for a file that does not exist.
+fn fileless(text: &str) -> Option<Frame> {
+    let (function, number) = trailing_number(text.strip_prefix("in ")?, ":")?;
+    Some(text::frame(None, Some(number), Some(function)))
+}
+
+/// The code in `❱ 12 code`.
+fn marked(row: &str) -> Option<&str> {
+    let numbered = row.strip_prefix(['❱', '>'])?.strip_prefix(' ')?;
+    leading_number(numbered.trim_ascii_start()).map(|(_, code)| code)
+}
+
+/// The marked line of a listing, without its indent guides or the locals that stand beside it.
+fn source(listing: &[&str]) -> Option<String> {
+    let row = listing.iter().find(|row| marked(row).is_some())?;
+    let beside = listing.iter().find_map(|row| {
+        let corner = row[..row.find("─ locals ")?].rfind(TOP_LEFT)?;
+        Some(cells(&row[..corner])).filter(|column| *column > 0)
+    });
+    let mut column = 0;
+    let end = row.char_indices().find(|(at, letter)| {
+        let reached = beside.is_some_and(|beside| column >= beside);
+        column += cells(&row[*at..*at + letter.len_utf8()]);
+        reached
+    });
+    let code = marked(&row[..end.map_or(row.len(), |(at, _)| at)])?;
+    text::source(code.trim_start_matches([' ', '│']))
+}
+
+/// Reads the box that holds a syntax error's place, if its file exists, and its line.
+fn syntax_error(rows: &[&str]) -> Option<Frame> {
+    let (place, [code, _caret]) = rows.split_last_chunk()?;
+    let place: String = place.iter().map(|row| row.trim_ascii()).collect();
+    let (file, number) = trailing_number(&place, ":")?;
+    Some(Frame {
+        source: text::source(code),
+        ..text::frame(Some(file), Some(number), None)
+    })
+}
