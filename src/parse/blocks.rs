@@ -104,35 +104,46 @@ fn read_mlir(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     let first = *lines;
     let mut block = String::new();
     let mut end = 0;
-    let mut defined = HashSet::new();
-    let (mut has_aliases, mut open, mut gap) = (false, 0, 0);
+    let mut aliases = Aliases::default();
+    let (mut open, mut gap) = (0, 0);
     let mut ahead = *lines;
     while let Some(line) = ahead.peek() {
         let location = wrapped_location(line).or_else(|| after_diagnostic(line));
-        let alias = location
-            .and(line.trim_ascii_start().strip_prefix('#'))
-            .and_then(|rest| rest.split_once('='));
-        // An alias that is defined anew belongs to the next module.
-        if alias.is_some_and(|(name, _)| !defined.insert(name))
-            || (!block.is_empty()
-                && formats::trace_start(Site {
-                    floor: lines.site.start,
-                    ..ahead.site
-                })
-                .is_some())
-        {
+        let defined =
+            location.and_then(|_| line.trim_ascii_start().strip_prefix('#')?.split_once('='));
+        if defined.is_some_and(|(name, _)| !aliases.defined.insert(name)) {
+            // An alias that is defined anew belongs to the next module.
+            (end, *lines) = aliases.module_end.unwrap_or((end, *lines));
+            break;
+        }
+        let site = Site {
+            floor: lines.site.start,
+            ..ahead.site
+        };
+        if !block.is_empty() && formats::trace_start(site).is_some() {
             break;
         }
         block.extend([line, "\n"]);
         ahead.advance();
         gap = if location.is_some() { 0 } else { gap + 1 };
         if let Some(text) = location.or((open > 0).then_some(line)) {
-            let (balance, mentions_alias) = survey(text);
+            let (balance, has_alias) = survey(text);
             open = (open + balance).max(0);
-            has_aliases |= mentions_alias || alias.is_some();
             (end, *lines) = (block.len(), ahead);
+            aliases.used |= has_alias && defined.is_none() && location.is_some();
+            aliases.mentioned |= has_alias || defined.is_some();
+            if aliases.used && defined.is_some() {
+                aliases.module_end = Some((end, ahead));
+            }
         }
-        if gap >= if has_aliases { MAX_GAP } else { MAX_SPREAD } || (open == 0 && !has_aliases) {
+        let patience = if aliases.mentioned {
+            MAX_GAP
+        } else if open > 0 {
+            MAX_SPREAD
+        } else {
+            0
+        };
+        if gap >= patience {
             break;
         }
     }
@@ -140,6 +151,17 @@ fn read_mlir(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     if is_other_tools_error(first) {
         found.retain(|trace| !trace.frames.is_empty());
     }
+}
+
+/// What a module has done with aliases so far.
+#[derive(Default)]
+struct Aliases<'a> {
+    defined: HashSet<&'a str>,
+    mentioned: bool,
+    /// An operation has used one.
+    used: bool,
+    /// The end of the last definition that stands below an operation: in the block, and in the text.
+    module_end: Option<(usize, Lines<'a>)>,
 }
 
 /// How many more parentheses `text` opens than closes, and whether it has a `#`, outside its strings.

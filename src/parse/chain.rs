@@ -2,28 +2,57 @@
 
 use std::collections::VecDeque;
 
+use super::formats::{self, Selection};
 use super::lines::{Lines, Site};
-use super::message::is_log_record;
+use super::message::{Step, is_log_record};
 use super::text::{is_blank, sounds_like_error, type_and_message};
 use super::tree::{self, Link};
 use crate::Trace;
 use crate::trace::MAX_NESTING;
 
-pub(super) const CAUSE: &str =
-    "The above exception was the direct cause of the following exception:";
-pub(super) const CONTEXT: &str =
-    "During handling of the above exception, another exception occurred:";
+/// How the two sentences start: little enough to fit on one line where Rich wraps them.
+pub(super) const CAUSE: &str = "The above exception";
+pub(super) const CONTEXT: &str = "During handling of";
+
+const SENTENCES: [(Link, &str); 2] = [
+    (
+        Link::Cause,
+        "The above exception was the direct cause of the following exception:",
+    ),
+    (
+        Link::Context,
+        "During handling of the above exception, another exception occurred:",
+    ),
+];
 
 /// How deeply the boxes of groups may nest. They are read by recursion; CPython stops at 10.
 pub(super) const MAX_BOXES: usize = 100;
 
-/// The link that a chain's sentence states.
-pub(super) fn sentence(line: &str) -> Option<Link> {
-    match line.trim_ascii_end() {
-        CAUSE => Some(Link::Cause),
-        CONTEXT => Some(Link::Context),
-        _ => None,
+/// Whether a line is one of the sentences that join a chain.
+pub(super) fn is_sentence(line: &str) -> bool {
+    SENTENCES
+        .iter()
+        .any(|(_, sentence)| line.trim_ascii_end() == *sentence)
+}
+
+/// The link that the sentence at `lines` states, and the position after it. It may be wrapped.
+pub(super) fn sentence<'a>(
+    lines: Lines<'a>,
+    unbox: impl Fn(&'a str) -> Option<&'a str>,
+) -> Option<(Link, Lines<'a>)> {
+    let first = unbox(lines.peek()?)?.trim_ascii_end();
+    let (link, mut rest) = SENTENCES
+        .into_iter()
+        .find(|(_, sentence)| sentence.starts_with(first))?;
+    let mut ahead = lines;
+    while !rest.is_empty() {
+        let words = unbox(ahead.peek()?).filter(|words| !is_blank(words))?;
+        rest = rest
+            .strip_prefix(words.trim_ascii_end())?
+            .trim_ascii_start();
+        ahead.advance();
     }
+    Some((link, ahead))
 }
 
 /// Reads exceptions for as long as sentences join them, and returns the last with the rest under it.
@@ -41,7 +70,7 @@ pub(super) fn read<'a>(
         let last = exception(lines);
         let mut ahead = *lines;
         ahead.skip_while(blank);
-        let Some(link) = ahead.take(|line| sentence(unbox(line)?)) else {
+        let Some((link, mut ahead)) = sentence(ahead, &unbox) else {
             if last.kind.is_none() {
                 lines.expect_more();
             }
@@ -54,6 +83,45 @@ pub(super) fn read<'a>(
     }
 }
 
+/// Finds the end of an exception's message, given its lines in order.
+#[derive(Default)]
+pub(super) struct Ending {
+    /// Whether a log record has come between.
+    pub(super) saw_log: bool,
+}
+
+impl Ending {
+    /// A sentence closes the message, unless it belongs to a later chain that starts above it.
+    pub(super) fn step<'a>(&mut self, lines: &Lines<'a>, line: &'a str) -> Step<'a> {
+        self.saw_log |= is_log_record(line);
+        if starts_sentence(line) && sentence(*lines, Some).is_some() {
+            let follows_log = |start: Lines<'_>| {
+                start
+                    .above()
+                    .next()
+                    .is_some_and(|(_, line)| is_log_record(line))
+            };
+            let is_later = self.saw_log && exception_above(*lines).is_some_and(follows_log);
+            if is_later { Step::Stop } else { Step::Close }
+        } else if is_cut_short(lines, line)
+            || formats::start_among(Selection::PYTHON, lines.site).is_some()
+        {
+            Step::Stop
+        } else {
+            Step::Text(line)
+        }
+    }
+}
+
+/// Whether the text ends in the middle of a line that would have gone on with the chain.
+fn is_cut_short(lines: &Lines<'_>, line: &str) -> bool {
+    let mut wholes = SENTENCES
+        .iter()
+        .map(|(_, sentence)| *sentence)
+        .chain([super::python::HEADER]);
+    lines.is_partial() && wholes.any(|whole| whole.starts_with(line))
+}
+
 /// If `site` is the first sentence of a chain that starts with an exception that was never raised,
 /// finds that exception's `Type: message` line.
 ///
@@ -62,34 +130,28 @@ pub(super) fn locate_unraised<'a>(
     site: Site<'a>,
     is_header: impl Fn(Lines<'a>) -> bool,
 ) -> Option<Lines<'a>> {
-    let text = site.text.trim_ascii_end();
-    let lead = text
-        .strip_suffix(CAUSE)
-        .or_else(|| text.strip_suffix(CONTEXT))?;
-    let first = site.lines(lead.len());
+    let first = site
+        .lines_from(CAUSE)
+        .or_else(|| site.lines_from(CONTEXT))?;
+    sentence(first, Some)?;
     let start = exception_above(first)?;
-    let mut sentences = [first].into_iter().chain(
-        first
-            .below()
-            .filter(|(_, line)| sentence(line).is_some())
-            .map(|(at, _)| at),
-    );
-    sentences
-        .find_map(|at| {
-            let next = at.following().past_blanks();
-            let raised = is_header(next);
-            (raised || next.peek().and_then(type_and_message).is_none()).then_some(raised)
-        })?
-        .then_some(start)
+    let positions = [first].into_iter().chain(first.below().map(|(at, _)| at));
+    let mut exceptions = positions.filter_map(|at| Some(sentence(at, Some)?.1.past_blanks()));
+    let is_unraised =
+        |at: &Lines<'a>| !is_header(*at) && at.peek().and_then(type_and_message).is_some();
+    exceptions
+        .find(|at| !is_unraised(at))
+        .filter(|at| is_header(*at))
+        .map(|_| start)
 }
 
 /// The `Type: message` line of the message that ends above `lines`, if it is a chain's first.
 ///
 /// Later lines of a message can have the same shape, so a name that sounds like an error's wins.
-pub(super) fn exception_above(lines: Lines<'_>) -> Option<Lines<'_>> {
+fn exception_above(lines: Lines<'_>) -> Option<Lines<'_>> {
     let (mut likely, mut possible) = (None, None);
     for (at, line) in lines.above() {
-        if sentence(line).is_some() {
+        if starts_sentence(line) {
             return None;
         }
         if is_log_record(line) || (likely.is_some() && is_blank(line)) {
@@ -103,8 +165,12 @@ pub(super) fn exception_above(lines: Lines<'_>) -> Option<Lines<'_>> {
         }
     }
     let start = likely.or(possible)?;
-    let previous = start.above().find(|(_, line)| !is_blank(line));
-    previous
-        .is_none_or(|(_, line)| sentence(line).is_none())
+    let mut before = start.above().take(4);
+    before
+        .all(|(_, line)| !starts_sentence(line))
         .then_some(start)
+}
+
+fn starts_sentence(line: &str) -> bool {
+    line.starts_with(CAUSE) || line.starts_with(CONTEXT)
 }

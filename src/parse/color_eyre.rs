@@ -1,8 +1,8 @@
 //! color-eyre's error reports and panics.
 
-use super::formats::Builtin;
-use super::lines::{Lines, MAX_GAP, Site, find};
-use super::text::{self, indent, is_blank, leading_number, numbered_item};
+use super::formats::{self, Builtin};
+use super::lines::{Lines, Site, find};
+use super::text::{self, leading_number, numbered_item};
 use super::{message, rust, tree};
 use crate::{Frame, Trace};
 
@@ -30,13 +30,11 @@ fn locate(site: Site<'_>) -> Option<Lines<'_>> {
         .strip_suffix(LOCATION)
         .map(str::len)
         .or_else(|| find(text, "  ━").filter(|_| is_backtrace(text)))?;
-    let above = site
+    let mut above = site
         .lines(lead)
         .above()
         .take_while(|(_, line)| !line.starts_with(LOCATION) && !is_backtrace(line));
-    let (first, _) = above
-        .into_iter()
-        .find(|(_, line)| line.starts_with(FIRST_ITEM))?;
+    let (first, _) = above.find(|(_, line)| line.starts_with(FIRST_ITEM))?;
     // Plain eyre numbers the causes under a heading, as anyhow does.
     match first.above().next() {
         Some((_, "Caused by:")) => None,
@@ -89,27 +87,20 @@ fn report(lines: &mut Lines<'_>) -> (Vec<String>, Option<Frame>) {
 
 /// Moves past the backtrace's heading, if this report has one among its sections.
 fn seek_backtrace(lines: &mut Lines<'_>) -> bool {
-    let mut ahead = *lines;
-    let mut after_blank = false;
-    for _ in 0..MAX_GAP {
-        let Some(line) = ahead.peek() else {
-            break;
-        };
-        ahead.advance();
-        if is_backtrace(line) {
-            *lines = ahead;
-            return true;
-        }
-        // A section is a heading after a blank line, and indented text.
-        let is_heading =
-            after_blank && !line.starts_with("Backtrace omitted") && !line.ends_with(PANICKED);
-        if !(is_blank(line) || indent(line) > 0 || is_heading) || line.trim_ascii_end() == LOCATION
-        {
-            break;
-        }
-        after_blank = is_blank(line);
+    let floor = lines.site.start;
+    let is_last = |at: &Lines<'_>, line: &str| {
+        line.starts_with("Backtrace omitted.")
+            || line.starts_with(LOCATION)
+            || formats::trace_start(Site { floor, ..at.site }).is_some()
+    };
+    let found = lines
+        .below()
+        .find(|(at, line)| is_backtrace(line) || is_last(at, line));
+    let heading = found.filter(|(_, line)| is_backtrace(line));
+    if let Some((at, _)) = heading {
+        *lines = at.following();
     }
-    false
+    heading.is_some()
 }
 
 fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {

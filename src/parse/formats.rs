@@ -45,6 +45,9 @@ impl Selection {
     /// as part of one.
     const STANDALONE: Self = Selection((1 << (ALL.len() - 2)) - 1);
 
+    /// The formats that print Python's chains: the first four.
+    pub(super) const PYTHON: Self = Selection(0b1111);
+
     pub(super) fn is_all(self) -> bool {
         self.0 == Self::ALL.0
     }
@@ -104,8 +107,12 @@ pub(super) fn next_anchor(text: &str) -> Option<usize> {
 
 /// Where a trace starts that has an anchor in this line, and that ends a message above it.
 pub(super) fn trace_start(site: Site<'_>) -> Option<usize> {
-    let standalone = Selection(site.window.formats.0 & Selection::STANDALONE.0);
-    let mut formats = standalone.anchored_in(site.text);
+    start_among(Selection::STANDALONE, site)
+}
+
+/// As [`trace_start`], for some formats only.
+pub(super) fn start_among(formats: Selection, site: Site<'_>) -> Option<usize> {
+    let mut formats = Selection(site.window.formats.0 & formats.0).anchored_in(site.text);
     formats
         .find_map(|(_, format)| (format.locate)(site))
         .map(|lines| lines.site.start)

@@ -23,9 +23,13 @@ pub(super) const FORMAT: Builtin = Builtin {
 /// Follows the exception's name, and unlike CPython's has no colon.
 const HEADER: &str = "Traceback (most recent call last)";
 const CELL: &str = "Cell In[";
+const NO_SOURCE: &str = "'Could not get source, probably due";
+/// The file of the frame that runs each cell.
+const SHELL: &str = "interactiveshell.py";
 
 fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    let start = (locate_header(site).or_else(|| locate_syntax_error(site)))
+    let start = (locate_header(site).or_else(|| locate_group(site)))
+        .or_else(|| locate_syntax_error(site))
         .or_else(|| chain::locate_unraised(site, |lines| locate_header(lines.site).is_some()))?;
     let rule = start.above().next().filter(|(_, line)| is_rule(line));
     Some(rule.map_or(start, |(at, _)| at))
@@ -51,6 +55,15 @@ fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
     let next = lines.following().past_blanks().peek()?;
     (heading(next).is_some() || is_skipped(next) || type_and_message(next).is_some())
         .then_some(lines)
+}
+
+/// IPython leaves groups to CPython, and so shows the frame that it otherwise hides.
+fn locate_group(site: Site<'_>) -> Option<Lines<'_>> {
+    site.text
+        .trim_ascii_end()
+        .strip_suffix(python::GROUP_HEADER)?;
+    find(site.below()?.text, SHELL)?;
+    python::locate_header(site)
 }
 
 /// A cell that does not compile has no header.
@@ -86,6 +99,12 @@ fn is_skipped(line: &str) -> bool {
 
 fn exception(lines: &mut Lines<'_>) -> Trace {
     lines.skip(is_rule);
+    if lines
+        .peek()
+        .is_some_and(|line| line.ends_with(python::GROUP_HEADER))
+    {
+        return python::Reader::new(is_rule).exception(lines);
+    }
     let name = lines.take(header);
     let frames = match name {
         Some(name) => frames(lines, name),
@@ -100,25 +119,20 @@ fn exception(lines: &mut Lines<'_>) -> Trace {
     });
     trace.kind = last.map(|(kind, _)| kind).or(name).map(str::to_owned);
     match last {
-        Some((_, first)) => trace.message = message::read(first, lines, step),
+        Some((_, first)) => trace.message = read_message(first, lines),
         None => lines.expect_more(),
     }
     trace
 }
 
-fn step<'a>(lines: &Lines<'a>, line: &'a str) -> Step<'a> {
-    let is_prompt = line
-        .strip_prefix("In [")
-        .is_some_and(|rest| rest[digits(rest)..].starts_with("]:"));
-    if chain::sentence(line).is_some() {
-        Step::Close
-    } else if is_prompt
-        || (find(line, RECENT_CALL).is_some() && locate_header(lines.site).is_some())
-    {
-        Step::Stop
-    } else {
-        Step::Text(line)
-    }
+fn read_message<'a>(first: &'a str, lines: &mut Lines<'a>) -> String {
+    let mut ending = chain::Ending::default();
+    message::read(first, lines, |lines, line| {
+        match line.strip_prefix("In [") {
+            Some(prompt) if prompt[digits(prompt)..].starts_with("]:") => Step::Stop,
+            _ => ending.step(lines, line),
+        }
+    })
 }
 
 /// Reads frames up to the line that repeats the exception's name.
@@ -131,7 +145,7 @@ fn frames(lines: &mut Lines<'_>, name: &str) -> Vec<Frame> {
             *lines = ahead;
             break;
         }
-        if ahead.is_partial() || header(line).is_some() || line.ends_with(python::HEADER) {
+        if ahead.is_partial() || header(line).is_some() || line == python::HEADER {
             break;
         }
         ahead.advance();
@@ -142,7 +156,9 @@ fn frames(lines: &mut Lines<'_>, name: &str) -> Vec<Frame> {
         } else if let (Some((number, source)), Some(frame)) = (marked_line(line), frames.last_mut())
         {
             frame.line = frame.line.or(Some(number));
-            frame.source = frame.source.take().or_else(|| text::source(source));
+            if frame.source.is_none() && !source.contains(NO_SOURCE) {
+                frame.source = text::source(source);
+            }
         } else {
             continue;
         }
@@ -154,36 +170,31 @@ fn frames(lines: &mut Lines<'_>, name: &str) -> Vec<Frame> {
 /// Reads `Cell In[2], line 3, in f(x)` or `File ~/a.py:10, in f(x)`, or IPython 7's `a.py in f(x)`.
 fn heading(line: &str) -> Option<Frame> {
     let line = line.trim_ascii_end();
-    let (place, call) = match find(line, ", in ") {
-        Some(at)
-            if line.starts_with("File ")
-                || line.starts_with(CELL)
-                || line.starts_with("Input In [") =>
-        {
-            (&line[..at], Some(&line[at + ", in ".len()..]))
-        }
-        _ => (line, None),
-    };
-    let name = |call: &'_ str| -> Option<String> {
-        let name = call.split('(').next()?;
-        (name != "<module>" && !name.starts_with("<cell line")).then(|| name.to_owned())
-    };
-    let (file, number, call) = match self::place(place) {
-        Some((file, number)) => (file, Some(number), call),
-        None if place.starts_with("Input In [") => (place, None, call),
+    if indent(line) > 0 {
+        return None;
+    }
+    // The place ends at its line number, whatever a path or the arguments hold.
+    let mut commas = memchr::memchr_iter(b',', line.as_bytes());
+    let called = commas.find_map(|comma| {
+        let call = line[comma..].strip_prefix(", in ")?;
+        Some((place(&line[..comma])?, call))
+    });
+    let (file, number, call) = match called.or_else(|| Some((place(line)?, ""))) {
+        Some(((file, number), call)) => (file, Some(number), call),
         None => {
-            let (file, call) = line.split_once(" in ").filter(|_| indent(line) == 0)?;
-            (file.ends_with(".py") || file.starts_with("<ipython-input-")).then_some((
-                file,
-                None,
-                Some(call),
-            ))?
+            let (file, call) = line.split_at(find(line, " in ")?);
+            let file = file.trim_end_matches(',');
+            let is_old = file.ends_with(".py")
+                || file.starts_with("<ipython-input-")
+                || file.starts_with("Input In [");
+            is_old.then_some((file, None, &call[" in ".len()..]))?
         }
     };
-    Some(Frame {
-        function: call.and_then(name),
-        ..text::frame(Some(file), number, None)
-    })
+    let name = call
+        .split('(')
+        .next()
+        .filter(|name| !matches!(*name, "" | "<module>") && !name.starts_with("<cell line"));
+    Some(text::frame(Some(file), number, name))
 }
 
 /// Reads `Cell In[2], line 3` or `File ~/a.py:10`.

@@ -30,6 +30,8 @@ pub(super) struct Window<'a> {
     pub(super) starved: Cell<bool>,
     /// The trace cannot end where the text does, so a pause in the input is no reason to report it.
     pub(super) unfinished: Cell<bool>,
+    /// Lines of another writer were passed over.
+    pub(super) interleaved: Cell<bool>,
     /// What was read is of no use to any other format, even if it held no trace.
     pub(super) claimed: Cell<bool>,
     /// How many more bytes may go to frames that the text only counts.
@@ -191,10 +193,11 @@ impl<'a> Lines<'a> {
                 Fit::Inside(line) if site.exists() && !line.starts_with("```") => {
                     return self.line = Some(line);
                 }
-                Fit::Foreign => match step(&site) {
-                    Some(further) => site = further,
-                    None => return,
-                },
+                Fit::Foreign => {
+                    site.window.interleaved.set(true);
+                    let Some(further) = step(&site) else { return };
+                    site = further;
+                }
                 _ => return,
             }
         }

@@ -9,7 +9,7 @@ use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "pytest",
-    anchors: &["__ ", ERROR, WARNINGS],
+    anchors: &["___ ", ERROR, WARNINGS],
     locate: |site| locate_heading(site).or_else(|| locate_errors(site)),
     read,
 };
@@ -19,6 +19,7 @@ const ERROR: &str = "E   ";
 /// What starts the line of a listing that was running.
 const MARKED: &str = ">   ";
 const LISTED: &str = "    ";
+const ALL_HIDDEN: &str = "All traceback entries are hidden.";
 const WARNINGS: &str = "= warnings summary =";
 
 /// How many lines of captured output are passed over.
@@ -64,9 +65,8 @@ fn locate_heading(site: Site<'_>) -> Option<Lines<'_>> {
         .map(|(_, line)| line)
         .take_while(|line| !ends_failure(line));
     let is_report = python::starts_exception(first)
-        || section.any(|line| {
-            line.starts_with(ERROR) || chain::sentence(line).is_some() || is_entry(line)
-        });
+        || section
+            .any(|line| line.starts_with(ERROR) || chain::is_sentence(line) || is_entry(line));
     is_report.then_some(lines)
 }
 
@@ -110,20 +110,17 @@ fn locate_errors(site: Site<'_>) -> Option<Lines<'_>> {
         }
     }
     // `--tb=line` prints only the error and its place.
-    let is_first = || {
-        errors
-            .above()
-            .next()
-            .is_none_or(|(_, line)| !line.starts_with(ERROR))
-    };
     let place = || {
         errors
             .below()
-            .find(|(_, line)| !line.starts_with(ERROR))
-            .and_then(|(_, line)| location(line))
+            .map(|(_, line)| line)
+            .find(|line| !line.starts_with(LISTED) && !is_recursion_remark(line))
+            .and_then(location)
     };
     start.or_else(|| {
-        (is_first() && place().is_some_and(|(file, ..)| file.ends_with(".py"))).then_some(errors)
+        place()
+            .filter(|(file, ..)| file.ends_with(".py"))
+            .map(|_| errors)
     })
 }
 
@@ -133,15 +130,19 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
         *lines = body(*lines);
     }
     if !is_warnings {
-        found.extend(Some(chain::read(lines, 0, Some, exception)).filter(tree::has_frames));
-        let mut ahead = *lines;
-        ahead.skip_while(|line| {
-            is_blank(line) || line.starts_with("!!! ") || line.starts_with("All traceback entries")
+        let mut all_hidden = false;
+        let trace = chain::read(lines, 0, Some, |lines| {
+            let exception = exception(lines);
+            all_hidden = lines.skip(|line| line.starts_with(ALL_HIDDEN));
+            if lines.skip(is_recursion_remark) {
+                lines.skip_while(|line| indent(line) > 0);
+            }
+            exception
         });
-        if !ahead.peek().is_some_and(is_captured) {
+        found.extend(Some(trace).filter(|trace| all_hidden || tree::has_frames(trace)));
+        if !lines.past_blanks().peek().is_some_and(is_captured) {
             return;
         }
-        *lines = ahead;
     }
     // What a test printed or warned of is no failure, whatever it looks like.
     for _ in 0..MAX_CAPTURED {
@@ -150,6 +151,10 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
         }
     }
     lines.claim();
+}
+
+fn is_recursion_remark(line: &str) -> bool {
+    line.starts_with("!!! Recursion ")
 }
 
 /// Reads one exception of a chain.
@@ -161,7 +166,7 @@ fn exception(lines: &mut Lines<'_>) -> Trace {
     let mut ahead = *lines;
     let mut gap = 0;
     while let Some(line) = ahead.peek().filter(|_| gap < MAX_GAP) {
-        if ends_failure(line) || chain::sentence(line).is_some() || entries.is_over(line) {
+        if ends_failure(line) || chain::is_sentence(line) || entries.is_over(line) {
             *lines = ahead;
             break;
         }
@@ -180,10 +185,8 @@ fn is_unraised(lines: Lines<'_>) -> bool {
     let mut below = lines.below().map(|(_, line)| line);
     lines.peek().and_then(type_and_message).is_some()
         && below
-            .find(|line| {
-                chain::sentence(line).is_some() || line.starts_with(ERROR) || ends_failure(line)
-            })
-            .is_some_and(|line| chain::sentence(line).is_some())
+            .find(|line| chain::is_sentence(line) || line.starts_with(ERROR) || ends_failure(line))
+            .is_some_and(|line| chain::is_sentence(line))
 }
 
 /// One exception's entries, as far as they have been read.
@@ -207,7 +210,9 @@ impl<'a> Entries<'a> {
     fn is_over(&self, line: &str) -> bool {
         let is_short = !self.errors.is_empty() && self.marked.is_none() && !self.frames.is_empty();
         // The locals of a short entry are indented.
-        self.summary.is_some() || (is_short && error_text(line).is_none() && indent(line) < 8)
+        self.summary.is_some()
+            || line.starts_with(ALL_HIDDEN)
+            || (is_short && error_text(line).is_none() && indent(line) < 8)
     }
 
     /// Takes in a line, and says whether it was of use.
@@ -215,6 +220,13 @@ impl<'a> Entries<'a> {
         let wants_source = std::mem::take(&mut self.wants_source);
         if let Some(text) = error_text(line) {
             self.errors.push(text);
+        } else if line.starts_with(LISTED)
+            && !self.errors.is_empty()
+            && self.frames.is_empty()
+            && self.marked.is_none()
+        {
+            // `--tb=line` has an `E` on the first line only.
+            self.errors.push(&line[1..]);
         } else if let (true, Some(frame)) = (
             wants_source && line.starts_with(LISTED),
             self.frames.last_mut(),

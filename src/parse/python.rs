@@ -4,7 +4,7 @@ use super::chain::{self, MAX_BOXES};
 use super::formats::Builtin;
 use super::lines::{Lines, Site, find};
 use super::margin::Margin;
-use super::message::{self, Step, is_log_record};
+use super::message::{self, Step};
 use super::text::{
     self, indent, is_blank, leading_number, sounds_like_error, trailing_number, type_and_message,
 };
@@ -21,7 +21,7 @@ pub(super) const FORMAT: Builtin = Builtin {
 /// What every header of every Python renderer holds.
 pub(super) const RECENT_CALL: &str = "(most recent call";
 pub(super) const HEADER: &str = "Traceback (most recent call last):";
-const GROUP_HEADER: &str = "Exception Group Traceback (most recent call last):";
+pub(super) const GROUP_HEADER: &str = "Exception Group Traceback (most recent call last):";
 const STACK_HEADER: &str = "Stack (most recent call last):";
 const THREAD_HEADER: &str = "(most recent call first):";
 const FRAME: &str = "  File ";
@@ -48,7 +48,7 @@ fn locate(site: Site<'_>) -> Option<Lines<'_>> {
 }
 
 /// A header that frames follow. Log text may stand before it, so the margin is the first frame's.
-fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
+pub(super) fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
     let text = site.text.trim_ascii_end();
     let header = [GROUP_HEADER, HEADER, STACK_HEADER, THREAD_HEADER];
     let header = header.into_iter().find(|header| text.ends_with(header))?;
@@ -83,14 +83,15 @@ fn is_syntax_error(lines: Lines<'_>) -> bool {
             .is_some_and(names_syntax_error)
 }
 
-pub(super) fn names_syntax_error(line: &str) -> bool {
+fn names_syntax_error(line: &str) -> bool {
     type_and_message(line)
         .is_some_and(|(kind, _)| matches!(kind, "SyntaxError" | "IndentationError" | "TabError"))
 }
 
-/// Whether an exception with frames starts here.
+/// Whether an exception that has frames or members starts here.
 pub(super) fn starts_exception(lines: Lines<'_>) -> bool {
-    locate_header(lines.site).is_some() || is_syntax_error(lines)
+    lines.peek().is_some_and(|line| indent(line) <= 2)
+        && (is_group_line(lines) || locate_header(lines.site).is_some() || is_syntax_error(lines))
 }
 
 fn is_group_line(lines: Lines<'_>) -> bool {
@@ -208,7 +209,7 @@ impl Reader {
                 repeat_last(&mut frames, times, lines);
                 wants_source = false;
             } else if is_blank(line) && !frames.is_empty() {
-                // A blank line of a statement's source, or of a text that was double-spaced.
+                // Since 3.13 a statement is printed whole, with any blank line in it.
                 let next = lines.following().peek().and_then(|line| self.content(line));
                 if !next.is_some_and(|next| next.starts_with("    ") && !is_blank(next)) {
                     break;
@@ -223,7 +224,7 @@ impl Reader {
     }
 
     fn message<'a>(self, first: &'a str, lines: &mut Lines<'a>) -> String {
-        let (mut quoting, mut after_log) = (false, false);
+        let (mut quoting, mut ending) = (false, chain::Ending::default());
         message::read(first, lines, |lines, line| {
             let Some(text) = self.content(line) else {
                 return Step::Close;
@@ -235,23 +236,20 @@ impl Reader {
                         .peek()
                         .is_some_and(|next| next.ends_with(HEADER));
             }
-            let follows_log = std::mem::replace(&mut after_log, is_log_record(text));
             if quoting {
                 Step::Text(text)
-            } else if chain::sentence(text).is_some() || (self.ends_message)(line) {
+            } else if (self.ends_message)(line) || is_outer_box(line, self.depth) {
                 Step::Close
             } else if self.depth > 0 && unbox(line, self.depth).is_some() {
-                Step::Text(text)
-            } else if is_banner(lines, text)
-                || (text.ends_with(':') && locate_header(lines.site).is_some())
-                || (follows_log
-                    && type_and_message(text).is_some_and(|(kind, _)| sounds_like_error(kind)))
-            {
+                if chain::is_sentence(text) {
+                    Step::Close
+                } else {
+                    Step::Text(text)
+                }
+            } else if is_banner(lines, text) {
                 Step::Stop
-            } else if self.depth > 0 && is_outer_box(line, self.depth) {
-                Step::Close
             } else {
-                Step::Text(text)
+                ending.step(lines, text)
             }
         })
     }
@@ -313,21 +311,17 @@ fn is_outer_box(line: &str, depth: usize) -> bool {
 
 /// Whether a line announces the traceback under it.
 fn is_banner(lines: &Lines<'_>, line: &str) -> bool {
-    const CERTAIN: [&str; 3] = [
+    const BANNERS: [&str; 6] = [
         "Exception in thread ",
         "Exception ignored ",
-        "Fatal Python error: ",
-    ];
-    const LIKELY: [&str; 4] = [
         "Process ",
         "Error in ",
         "Original exception was:",
         "Timeout (",
     ];
-    let starts = |banners: &[&str]| banners.iter().any(|banner| line.starts_with(banner));
-    let next = || lines.following().past_blanks();
-    (starts(&CERTAIN) && (next().peek().is_none() || locate(next().site).is_some()))
-        || (starts(&LIKELY) && locate_header(next().site).is_some())
+    line.starts_with("Fatal Python error: ")
+        || (BANNERS.iter().any(|banner| line.starts_with(banner))
+            && locate_header(lines.following().site).is_some())
 }
 
 /// Reads `  File "F", line N, in NAME`, a syntax error's with no name, or faulthandler's with no comma.

@@ -2,7 +2,7 @@
 
 use super::chain::{self, MAX_BOXES};
 use super::formats::Builtin;
-use super::lines::{Lines, Site};
+use super::lines::{Lines, Site, find};
 use super::message::{self, Step};
 use super::python::RECENT_CALL;
 use super::text::{self, indent, is_blank, leading_number, trailing_number, type_and_message};
@@ -16,7 +16,8 @@ pub(super) const FORMAT: Builtin = Builtin {
     read: |lines, found| found.extend(Some(read(lines, 0)).filter(tree::has_frames)),
 };
 
-const TITLE: &str = "Traceback (most recent call last)";
+/// A narrow box has no room for the rest.
+const TITLE: &str = "Traceback (most recent call";
 const NOTE: &str = "[NOTE] ";
 
 // Rich draws round corners, square ones on old Windows consoles, and ASCII where it has no UTF-8.
@@ -27,22 +28,18 @@ const RULE: [char; 2] = ['─', '-'];
 const SIDE: [char; 2] = ['│', '|'];
 
 fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    locate_box(site).or_else(|| {
-        chain::locate_unraised(site, |lines| lines.peek().and_then(title) == Some(TITLE))
-    })
+    locate_box(site)
+        .or_else(|| chain::locate_unraised(site, |lines| lines.peek().is_some_and(is_traceback)))
 }
 
 fn locate_box(site: Site<'_>) -> Option<Lines<'_>> {
-    let text = site
-        .text
-        .trim_ascii_end()
-        .strip_suffix(TOP_RIGHT)?
-        .trim_end_matches(RULE);
-    let lead = text
-        .strip_suffix(' ')?
-        .strip_suffix(TITLE)?
-        .strip_suffix(' ')?;
-    Some(site.lines(lead.trim_end_matches(RULE).strip_suffix(TOP_LEFT)?.len()))
+    let before = site.text[..find(site.text, TITLE)?].strip_suffix(' ')?;
+    let lines = site.lines(before.trim_end_matches(RULE).strip_suffix(TOP_LEFT)?.len());
+    lines.peek().is_some_and(is_traceback).then_some(lines)
+}
+
+fn is_traceback(line: &str) -> bool {
+    title(line).is_some_and(|title| title.starts_with(TITLE))
 }
 
 /// The title in a box's top line, which may be empty.
@@ -85,15 +82,15 @@ fn read(lines: &mut Lines<'_>, depth: usize) -> Trace {
 
 fn exception(lines: &mut Lines<'_>, depth: usize, width: &mut usize) -> Trace {
     let mut trace = Trace::default();
-    let mut open = |lines: &mut Lines<'_>, wanted| {
-        let top = lines.take(|line| unbox(line, depth).filter(|top| title(top) == Some(wanted)))?;
+    let mut open = |lines: &mut Lines<'_>, is_top: fn(&str) -> bool| {
+        let top = lines.take(|line| unbox(line, depth).filter(|top| is_top(top)))?;
         *width = cells(top.trim_ascii_end());
         Some(())
     };
-    if open(lines, TITLE).is_some() {
+    if open(lines, is_traceback).is_some() {
         trace.frames = frames(&rows(lines, depth));
     }
-    if open(lines, "").is_some() {
+    if open(lines, |top| title(top) == Some("")).is_some() {
         trace.frames.extend(syntax_error(&rows(lines, depth)));
     }
     let Some(first) = lines.peek().and_then(|line| unbox(line, depth)) else {
@@ -103,9 +100,13 @@ fn exception(lines: &mut Lines<'_>, depth: usize, width: &mut usize) -> Trace {
         return trace;
     }
     lines.advance();
-    let later = message::later_lines(lines, |_, line| match unbox(line, depth) {
-        Some(text) if title(text).is_some_and(|title| title == TITLE) => Step::Stop,
-        Some(text) if chain::sentence(text).is_none() && !is_member(text) => Step::Text(text),
+    let mut ending = chain::Ending::default();
+    let later = message::later_lines(lines, |lines, line| match unbox(line, depth) {
+        Some(text) if is_member(text) && !ending.saw_log => Step::Close,
+        Some(text) if depth == 0 => ending.step(lines, text),
+        Some(text) if chain::sentence(*lines, |line| unbox(line, depth)).is_none() => {
+            Step::Text(text)
+        }
         _ => Step::Close,
     });
     let width = if depth > 0 { cells(first) } else { *width };
@@ -113,7 +114,8 @@ fn exception(lines: &mut Lines<'_>, depth: usize, width: &mut usize) -> Trace {
     let mut parts = texts.chunk_by(|_, next| !next.starts_with(NOTE));
     let join = |part: &[String]| message::join(part.iter().map(String::as_str));
     let headline = parts.next().map(join).unwrap_or_default();
-    let (kind, message) = headline.split_once(':').unwrap_or((&headline, ""));
+    let (kind, message) = headline.split_at(headline.find([':', '\n']).unwrap_or(headline.len()));
+    let message = message.strip_prefix(':').unwrap_or(message);
     (trace.kind, trace.message) = (Some(kind.to_owned()), message.trim().to_owned());
     trace.notes = parts
         .map(|part| join(part)[NOTE.len() - 1..].trim().to_owned())
@@ -151,51 +153,56 @@ fn rows<'a>(lines: &mut Lines<'a>, depth: usize) -> Vec<&'a str> {
 
 /// How many columns of a terminal `text` fills.
 fn cells(text: &str) -> usize {
-    let width = |letter| match u32::from(letter) {
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.chars().map(cell_width).sum()
+    }
+}
+
+fn cell_width(letter: char) -> usize {
+    match u32::from(letter) {
         0x300..=0x36f | 0x200b..=0x200f | 0xfe00..=0xfe0f => 0,
         0x1100..=0x115f | 0x2e80..=0xa4cf | 0xac00..=0xd7a3 | 0xf900..=0xfaff | 0xfe30..=0xfe6f => {
             2
         }
         0xff00..=0xff60 | 0xffe0..=0xffe6 | 0x1f300..=0x1faff | 0x20000..=0x3fffd => 2,
         _ => 1,
-    };
-    text.chars().map(width).sum()
+    }
 }
 
 /// Rejoins the lines that Rich wrapped at `width`.
-///
-/// Rich leaves the space at the end of a wrapped line if there is room for it. Where lines are
-/// `padded`, that cannot be seen, and a break counts as a wrap if the next word would not have fitted.
 fn unwrap<'a>(rows: impl Iterator<Item = &'a str>, width: usize, padded: bool) -> Vec<String> {
     let mut texts: Vec<String> = Vec::new();
     let mut previous = "";
     for row in rows {
-        let (above, word) = (
-            previous.trim_ascii_end(),
-            row.split(' ').next().unwrap_or(""),
-        );
-        let is_full = cells(above) == width;
-        let overflows = cells(above) + 1 + cells(word) > width
-            && (padded || is_full || previous.ends_with(' '));
-        match texts.last_mut() {
-            Some(text)
-                if overflows && !word.is_empty() && !above.is_empty() && !row.starts_with(NOTE) =>
-            {
-                // Only a word that is longer than a line is split, and it starts a line of its own.
-                let is_split = !above.contains(' ')
-                    && cells(above)
-                        + word
-                            .chars()
-                            .next()
-                            .map_or(0, |first| cells(first.encode_utf8(&mut [0; 4])))
-                        > width;
-                text.extend([if is_split { "" } else { " " }, row.trim_ascii_end()]);
-            }
+        match (texts.last_mut(), joint(previous, row, width, padded)) {
+            (Some(text), Some(joint)) => text.extend([joint, row.trim_ascii_end()]),
             _ => texts.push(row.trim_ascii_end().to_owned()),
         }
         previous = row;
     }
     texts
+}
+
+/// What stood between two rows, if the break between them is Rich's.
+///
+/// Rich leaves the space at the end of a wrapped line if there is room for it. Where lines are
+/// `padded` that cannot be seen, and it is enough that the next word would not have fitted.
+fn joint(previous: &str, row: &str, width: usize, padded: bool) -> Option<&'static str> {
+    let (above, word) = (previous.trim_ascii_end(), row.split(' ').next()?);
+    let room = width.saturating_sub(cells(above));
+    let next_cell = word
+        .chars()
+        .next()
+        .map(cell_width)
+        .filter(|_| !above.is_empty() && word != NOTE.trim_ascii())?;
+    // Only a word that is longer than a line is split, and it starts a line of its own.
+    if !above.contains(' ') && room < next_cell && cells(above) <= width && word != "in" {
+        return Some("");
+    }
+    let is_wrapped = padded || cells(above) == width || previous.ends_with(' ');
+    (is_wrapped && cells(word) >= room).then_some(" ")
 }
 
 fn frames(rows: &[&str]) -> Vec<Frame> {
@@ -247,9 +254,9 @@ fn source(listing: &[&str]) -> Option<String> {
         Some(cells(&row[..corner])).filter(|column| *column > 0)
     });
     let mut column = 0;
-    let end = row.char_indices().find(|(at, letter)| {
+    let end = row.char_indices().find(|(_, letter)| {
         let reached = beside.is_some_and(|beside| column >= beside);
-        column += cells(&row[*at..*at + letter.len_utf8()]);
+        column += cell_width(*letter);
         reached
     });
     let code = marked(&row[..end.map_or(row.len(), |(at, _)| at)])?;

@@ -94,7 +94,9 @@ fn locate_report(site: Site<'_>) -> Option<Lines<'_>> {
         .strip_suffix(CAUSED_BY)
         .or_else(|| text.strip_suffix(REPORT_BACKTRACE))?;
     let section = site.lines(lead.len());
-    let mut above = section.above().take_while(|(_, line)| !is_section(line));
+    // Cargo prints `Caused by:` too, under `error:`.
+    let is_other = |line: &str| is_section(line) || line.starts_with("error: ");
+    let mut above = section.above().take_while(|(_, line)| !is_other(line));
     above.next().filter(|(_, line)| is_blank(line))?;
     let (start, _) = above.find(|(_, line)| after_error(line).is_some())?;
     let item = section.following().peek()?;
@@ -192,6 +194,11 @@ fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {
             if let (Some(place), Some(frame)) = (place, frames.last_mut()) {
                 (frame.file, frame.line, frame.column) = (place.file, place.line, place.column);
             }
+        } else if !frames.is_empty() && is_inlined(lines, line) {
+            frames.push(Frame {
+                function: function(text),
+                ..Frame::default()
+            });
         } else if !text.starts_with("[... omitted ") {
             break;
         }
@@ -203,6 +210,13 @@ fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {
     }
     frames.reverse();
     frames
+}
+
+/// The `backtrace` crate gives an inlined function no number of its own.
+fn is_inlined(lines: &Lines<'_>, line: &str) -> bool {
+    let is_place =
+        |next: &str| indent(next) > indent(line) && next.trim_ascii_start().starts_with("at ");
+    indent(line) >= 6 && !is_blank(line) && lines.following().peek().is_some_and(is_place)
 }
 
 /// A symbol without its address, its hash and its crate marks.

@@ -11,7 +11,7 @@ use super::input::Input;
 use super::lines::{Site, Window};
 
 /// How far above its first anchor a trace may start.
-const LOOK_BEHIND: usize = 256 << 10;
+const LOOK_BEHIND: usize = 1 << 20;
 
 /// How far below its first anchor a trace may reach.
 const MAX_TRACE: usize = 128 << 20;
@@ -171,6 +171,7 @@ impl Scanner {
             formats: self.formats,
             starved: Cell::new(false),
             unfinished: Cell::new(false),
+            interleaved: Cell::new(false),
             claimed: Cell::new(false),
             allowance: Cell::new(self.allowance),
         };
@@ -223,7 +224,11 @@ impl Scanner {
             return Outcome::Resume(match lines.margin.writer() {
                 Some(writer) => {
                     self.taken.by_writer.insert(writer.to_owned(), end);
-                    site.end()
+                    if window.interleaved.get() {
+                        site.end()
+                    } else {
+                        end
+                    }
                 }
                 None => {
                     self.taken.floor = end;

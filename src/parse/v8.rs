@@ -131,19 +131,18 @@ fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Tr
     if let Some(text) = text.strip_prefix('[') {
         return stackless(text, lines, nesting);
     }
-    let (kind, first) = header(text)?;
-    let mut ahead = lines.following();
+    // `undefined,` is some other value in a list.
+    let (kind, first) = header(text).filter(|(kind, _)| !kind.ends_with(','))?;
+    lines.advance();
     let mut later = Vec::new();
-    while frame(ahead.peek()?).is_none() {
-        let line = ahead.peek()?;
+    while let Some(line) = Some(lines.peek()?).filter(|line| frame(line).is_none()) {
         // The value was no error, and this is what comes after it.
         if later.len() == MAX_GAP || (nesting > 0 && indent(line) < nesting && !is_blank(line)) {
             return None;
         }
         later.push(dedent(line, nesting));
-        ahead.advance();
+        lines.advance();
     }
-    *lines = ahead;
     let mut trace = Trace::new(
         kind,
         message::join([first].into_iter().chain(later)),
