@@ -31,12 +31,9 @@ const MAX_SPREAD: usize = 200;
 
 fn locate_autograph(site: Site<'_>) -> Option<Lines<'_>> {
     site.text.trim_ascii_end().strip_suffix(autograph::HEADER)?;
-    // The line under the header is blank, so whatever it holds is margin.
-    let blank = site.below()?.text;
-    let margin = match Margin::known(blank) {
-        (margin, rest) if is_blank(rest) => margin,
-        _ => Margin::of(blank),
-    };
+    // The line under the header is blank, so it shows the margin.
+    let (margin, rest) = Margin::known(site.below()?.text);
+    is_blank(rest).then_some(())?;
     let lines = site.lines_with(margin, autograph::HEADER);
     (indent(lines.following().past_blanks().peek()?) > 0).then_some(lines)
 }

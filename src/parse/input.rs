@@ -1,11 +1,15 @@
 //! Bytes to whole lines of text, without colour codes, carriage returns or a byte order mark.
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memchr3, memrchr};
 
 /// A longer line loses its end, so that input with no line breaks needs no more memory than this.
 const MAX_LINE: usize = 4 << 20;
 
 const ESCAPE: u8 = 0x1b;
+
+/// Text copied from a web page may be indented with these.
+const NO_BREAK_SPACE: char = '\u{a0}';
+const NO_BREAK_SPACE_START: u8 = 0xc2;
 
 /// The text received and not yet discarded.
 #[derive(Default)]
@@ -74,7 +78,7 @@ impl Input {
         let lines =
             str::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
         let mut rest = &*lines;
-        while let Some(at) = memchr2(ESCAPE, b'\r', rest.as_bytes()) {
+        while let Some(at) = memchr3(ESCAPE, b'\r', NO_BREAK_SPACE_START, rest.as_bytes()) {
             let start = memrchr(b'\n', &rest.as_bytes()[..at]).map_or(0, |end| end + 1);
             let end = memchr(b'\n', &rest.as_bytes()[at..]).map_or(rest.len(), |end| at + end);
             self.text.push_str(&rest[..start]);
@@ -85,12 +89,15 @@ impl Input {
     }
 
     fn append_line(&mut self, line: &str) {
-        if memchr(ESCAPE, line.as_bytes()).is_none() {
-            return self.text.push_str(line);
-        }
         let start = self.text.len();
+        let text = line.trim_start_matches([' ', NO_BREAK_SPACE]);
+        let indent = line[..line.len() - text.len()].chars().count();
+        self.text.extend(std::iter::repeat_n(' ', indent));
+        if memchr(ESCAPE, text.as_bytes()).is_none() {
+            return self.text.push_str(text);
+        }
         self.coloured.push((start, line.into()));
-        self.text.extend(anstream::adapter::strip_str(line));
+        self.text.extend(anstream::adapter::strip_str(text));
         let length = self.text[start..].trim_end_matches('\r').len();
         self.text.truncate(start + length);
     }

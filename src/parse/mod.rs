@@ -1,4 +1,6 @@
 //! Text to traces.
+//!
+#![doc = include_str!("../../docs/formats.md")]
 
 pub mod autograph;
 mod blocks;

@@ -186,7 +186,7 @@ fn is_unraised(lines: Lines<'_>) -> bool {
     lines.peek().and_then(type_and_message).is_some()
         && below
             .find(|line| chain::is_sentence(line) || line.starts_with(ERROR) || ends_failure(line))
-            .is_some_and(|line| chain::is_sentence(line))
+            .is_some_and(chain::is_sentence)
 }
 
 /// One exception's entries, as far as they have been read.

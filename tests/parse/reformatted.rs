@@ -67,7 +67,13 @@ const MARGINS: [Reformat; 8] = [
     ("tab", |text| indented(text, "\t")),
 ];
 
-const OTHERS: [Reformat; 6] = [
+const OTHERS: [Reformat; 7] = [
+    ("web page", |text| {
+        each_line(text, |_, line| {
+            let text = line.trim_start_matches(' ');
+            "\u{a0}".repeat(line.len() - text.len()) + text
+        })
+    }),
     ("crlf", |text| text.replace('\n', "\r\n")),
     ("bom", |text| format!("\u{feff}{text}")),
     ("colour", |text| {
