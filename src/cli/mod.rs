@@ -1,12 +1,19 @@
 //! The command line: a thin front on the engine.
 
+mod audit;
+mod execute;
+mod new;
 mod origin;
 mod parse;
+mod reporter;
+mod run;
+mod snapshots;
+mod watch;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 /// Tests that a framework cuts its own frames out of a traceback, and nothing else.
 #[derive(Parser)]
@@ -18,12 +25,35 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run cases
+    Run(run::Args),
+    /// Audit bare programs, with no case file and no snapshot
+    Audit(audit::Args),
+    /// Write a case from what a program does now
+    New(new::Args),
+    /// Run cases, and rerun what an edit affects
+    Watch(watch::Args),
+    /// Look at each pending snapshot, and accept or reject it
+    Review(snapshots::Pending),
+    /// Accept every pending snapshot
+    Accept(snapshots::Pending),
+    /// Delete every pending snapshot
+    Reject(snapshots::Pending),
+    /// Delete the snapshots that no case uses
+    Prune(snapshots::Prune),
     /// Find the traces in any text
     Parse(parse::Args),
     /// Show where each statement of a Python file stands
     Origin(origin::OriginArgs),
     /// Build a source map between two Python files
     Map(origin::MapArgs),
+    /// Print the JSON Schema of a case file
+    Schema,
+    /// Print completions for a shell
+    Completions {
+        #[arg(value_enum)]
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How the commands that print data print it.
@@ -42,6 +72,20 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let exit = match Cli::parse().command {
+        Command::Run(args) => run::run(&args),
+        Command::Audit(args) => audit::run(&args),
+        Command::New(args) => new::run(&args),
+        Command::Watch(args) => watch::run(&args),
+        Command::Review(args) => snapshots::review(&args),
+        Command::Accept(args) => snapshots::accept(&args),
+        Command::Reject(args) => snapshots::reject(&args),
+        Command::Prune(args) => snapshots::prune(&args),
+        Command::Schema => print(crate::case::SCHEMA.as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "trytrace", &mut script);
+            print(&script)
+        }
         Command::Parse(args) => parse::run(args),
         Command::Origin(args) => origin::origin(args),
         Command::Map(args) => origin::map(args),
@@ -53,7 +97,13 @@ pub fn main() -> ExitCode {
         if closed_pipe {
             return ExitCode::SUCCESS;
         }
-        eprintln!("error: {error}");
+        // There is nowhere left to report a failure to write this.
+        let _ = writeln!(io::stderr(), "error: {error}");
         ExitCode::from(2)
     })
+}
+
+fn print(bytes: &[u8]) -> Exit {
+    io::stdout().write_all(bytes)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -23,3 +23,4 @@ pub use python::{Node, NodeId, PythonSource};
 #[cfg(all(doctest, feature = "source-map"))]
 #[doc = include_str!("../../docs/generated-code.md")]
 struct Manual;
+pub(crate) use url::file_path;

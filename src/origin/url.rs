@@ -1,7 +1,7 @@
 //! The URLs by which stacks and source maps name files.
 
 /// The path that a `file:` URL names.
-pub(super) fn file_path(url: &str) -> Option<String> {
+pub(crate) fn file_path(url: &str) -> Option<String> {
     let path = without_query(url.strip_prefix("file://")?);
     let has_drive = cfg!(windows) && path.as_bytes().get(2) == Some(&b':');
     Some(percent_decode(path.get(usize::from(has_drive)..)?))

@@ -1,8 +1,12 @@
 //! `Trace` and `Frame`: the plain data that every other module speaks.
 
-use std::fmt;
+mod display;
+mod names;
 
 use serde::Serialize;
+
+pub(crate) use display::printable;
+pub(crate) use names::plain_rust_path;
 
 /// How deeply causes, contexts and members may nest.
 ///
@@ -11,7 +15,7 @@ pub(crate) const MAX_NESTING: usize = 1_000;
 
 /// One error with its stack, and the errors that led to it.
 ///
-/// [`Display`](fmt::Display) prints it as a short traceback, and [`Serialize`] as the JSON of
+/// [`Display`](std::fmt::Display) prints it as a short traceback, and [`Serialize`] as the JSON of
 /// `trytrace run --format json`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -41,6 +45,9 @@ pub struct Trace {
     /// The name of the operation that an MLIR location belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// Other names of the type that only a live object reveals.
+    #[serde(skip)]
+    pub(crate) aliases: Vec<String>,
 }
 
 /// One entry of a stack. Whatever the trace did not show is `None`.
@@ -71,6 +78,31 @@ pub struct Frame {
     /// Whose frame this is. Parsers leave every frame as the user's.
     #[serde(skip_serializing_if = "Class::is_user")]
     pub class: Class,
+    #[serde(skip)]
+    pub(crate) site: Option<Box<Site>>,
+}
+
+/// What the disk said of a frame while its files existed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Site {
+    /// The file's full path, which `Frame::file` may abbreviate.
+    pub(crate) path: String,
+    /// The trace itself showed the source line.
+    pub(crate) source_printed: bool,
+    pub(crate) line: SiteLine,
+    /// The functions that can be running at this line, where the language tells.
+    pub(crate) scopes: Option<Vec<String>>,
+    /// The frame as a source map translates it.
+    pub(crate) origin: Option<Frame>,
+}
+
+/// The line that a frame names, as its file has it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum SiteLine {
+    #[default]
+    Unknown,
+    OutsideFile,
+    Text(String),
 }
 
 /// How AutoGraph treated a frame's function.
@@ -114,6 +146,29 @@ impl Trace {
             ..Trace::default()
         }
     }
+
+    /// This error and every one under it, embedded stacks included.
+    pub(crate) fn walk(&self) -> impl Iterator<Item = &Trace> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let trace = pending.pop()?;
+            pending.extend(trace.cause.as_deref());
+            pending.extend(trace.context.as_deref());
+            pending.extend(trace.members.iter().chain(&trace.embedded));
+            Some(trace)
+        })
+    }
+
+    /// Changes this error and then every one under it, embedded stacks included.
+    pub(crate) fn edit_all(&mut self, mut edit: impl FnMut(&mut Trace)) {
+        let mut pending = vec![self];
+        while let Some(trace) = pending.pop() {
+            edit(trace);
+            pending.extend(trace.cause.as_deref_mut());
+            pending.extend(trace.context.as_deref_mut());
+            pending.extend(trace.members.iter_mut().chain(&mut trace.embedded));
+        }
+    }
 }
 
 impl Frame {
@@ -126,13 +181,12 @@ impl Frame {
             ..Frame::default()
         }
     }
-}
 
-impl fmt::Display for Trace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for frame in &self.frames {
-            writeln!(f, "  {:?}", frame)?;
+    /// Whether the trace itself showed the source line, as opposed to the file supplying it.
+    pub(crate) fn source_printed(&self) -> bool {
+        match &self.site {
+            Some(site) => site.source_printed,
+            None => self.source.is_some(),
         }
-        writeln!(f, "{}: {}", self.kind.as_deref().unwrap_or(""), self.message)
     }
 }

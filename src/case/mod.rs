@@ -1,0 +1,29 @@
+//! Finding, layering and validating case files.
+
+mod discover;
+mod layers;
+mod preset;
+mod program;
+mod promises;
+mod requirement;
+#[cfg(test)]
+mod schema_tests;
+mod selector;
+mod settings;
+mod unchecked;
+
+#[cfg(feature = "cli")]
+pub(crate) use discover::is_passed_over;
+pub(crate) use discover::{CaseFile, Root};
+pub(crate) use layers::{Case, Loader};
+pub(crate) use program::{Capture, Entry, Language, Pick, Program, TextFormat};
+#[cfg(feature = "cli")]
+pub(crate) use promises::is_audit_rule;
+pub(crate) use promises::{Known, Promises, Rewrite};
+pub(crate) use requirement::{Requirement, Subject};
+pub(crate) use selector::Selector;
+pub(crate) use settings::{Classes, Filter, Settings};
+
+/// The JSON Schema of a case file.
+#[cfg(any(feature = "cli", test))]
+pub(crate) const SCHEMA: &str = include_str!("schema.json");

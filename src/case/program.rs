@@ -1,0 +1,326 @@
+//! The settings that say what to run, and how to get its trace.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::document::{self, Node, Place, Problem, Table, shown};
+use crate::parse::RegexFormat;
+
+pub(super) const PROGRAM_KEYS: &[&str] = &[
+    "source",
+    "program",
+    "files",
+    "language",
+    "command",
+    "args",
+    "env",
+    "timeout",
+    "packages",
+    "fallback-packages",
+    "preload",
+    "switch",
+    "setup",
+    "capture",
+    "format",
+    "pick",
+];
+/// What only the embedded Python probe can honour.
+const PROBE_KEYS: &[&str] = &["preload", "switch", "setup"];
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub(crate) struct Program {
+    /// The case file, whose folder holds what the program imports from beside it.
+    pub(crate) case: PathBuf,
+    /// Only a `command` can do without one.
+    pub(crate) entry: Option<Entry>,
+    /// Written to the scratch folder, inline source included.
+    pub(crate) files: Vec<(PathBuf, Arc<str>)>,
+    pub(crate) language: Language,
+    pub(crate) command: Vec<String>,
+    pub(crate) args: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) timeout: Duration,
+    pub(crate) packages: Vec<String>,
+    /// Installed only if the default interpreter lacks `preload`.
+    pub(crate) fallback_packages: Vec<String>,
+    pub(crate) preload: Vec<String>,
+    /// `switch` and `setup`, by key, in the order in which they run.
+    pub(crate) preludes: Vec<(&'static str, Arc<str>, Place)>,
+    pub(crate) capture: Capture,
+    pub(crate) format: Option<TextFormat>,
+    pub(crate) pick: Pick,
+}
+
+#[derive(Clone)]
+pub(crate) enum Entry {
+    /// One of `files`.
+    Scratch(PathBuf),
+    /// A file that runs where it is.
+    OnDisk(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Language {
+    Python,
+    Rust,
+    Node,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Capture {
+    Exception,
+    Stderr,
+    Stdout,
+}
+
+#[derive(Clone)]
+pub(crate) enum TextFormat {
+    /// Looked up when the case runs, since a suite can add formats of its own.
+    Named(String, Place),
+    Regexes(Arc<RegexFormat>),
+}
+
+/// Which of several printed traces is the one under test.
+#[derive(Clone, Copy)]
+pub(crate) enum Pick {
+    First,
+    Last,
+}
+
+impl Language {
+    fn of_file(name: &str) -> Language {
+        match name.rsplit('.').next() {
+            Some("rs") => Language::Rust,
+            Some("js" | "mjs" | "cjs") => Language::Node,
+            _ => Language::Python,
+        }
+    }
+
+    fn extension(self) -> &'static str {
+        match self {
+            Language::Python => "py",
+            Language::Rust => "rs",
+            Language::Node => "js",
+        }
+    }
+}
+
+impl Program {
+    pub(super) fn read(table: &Table, case: &Path) -> Result<Program, Problem> {
+        let languages = [
+            ("python", Language::Python),
+            ("rust", Language::Rust),
+            ("node", Language::Node),
+        ];
+        let language = table.read("language", |node| node.choice("language", &languages))?;
+        let language = language.unwrap_or(Language::of_file(
+            table.read("program", Node::text)?.unwrap_or_default(),
+        ));
+        let command = table.read("command", read_command)?.unwrap_or_default();
+        let is_probed = language == Language::Python && command.is_empty();
+        if !is_probed && let Some(entry) = PROBE_KEYS.iter().find_map(|key| table.entry(key)) {
+            let message = format!(
+                "`{}` needs `language = \"python\"` and no `command`",
+                entry.key
+            );
+            return Err(entry.key_place.problem(message));
+        }
+
+        let mut files = table.read("files", read_files)?.unwrap_or_default();
+        let entry = read_entry(table, language, &mut files)?;
+        let needs_entry =
+            command.is_empty() || command.iter().any(|word| word.contains("{program}"));
+        if entry.is_none() && needs_entry {
+            let case = shown(case).display();
+            return Err(Problem::new(format!(
+                "{case} has no program: give it `source` or `program`"
+            )));
+        }
+        let mut preludes = Vec::new();
+        for key in ["switch", "setup"] {
+            preludes.extend(table.read(key, |code| {
+                Ok((key, shared_text(code)?, code.place.clone()))
+            })?);
+        }
+        let picks = [("first", Pick::First), ("last", Pick::Last)];
+        Ok(Program {
+            case: case.to_owned(),
+            entry,
+            files,
+            language,
+            command,
+            args: table.read_each("args", Node::string)?,
+            env: table.read("env", read_env)?.unwrap_or_default(),
+            timeout: table
+                .read("timeout", read_timeout)?
+                .unwrap_or(DEFAULT_TIMEOUT),
+            packages: table.read_each("packages", read_package)?,
+            fallback_packages: table.read_each("fallback-packages", read_package)?,
+            preload: table.read_each("preload", Node::string)?,
+            preludes,
+            capture: read_capture(table, is_probed)?,
+            format: table.read("format", read_format)?,
+            pick: table
+                .read("pick", |node| node.choice("pick", &picks))?
+                .unwrap_or(Pick::Last),
+        })
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.case.parent().unwrap_or(Path::new(""))
+    }
+}
+
+fn shared_text(node: &Node) -> Result<Arc<str>, Problem> {
+    node.as_text()
+        .cloned()
+        .ok_or_else(|| node.expected("a string"))
+}
+
+fn read_entry(
+    table: &Table,
+    language: Language,
+    files: &mut Vec<(PathBuf, Arc<str>)>,
+) -> Result<Option<Entry>, Problem> {
+    let is_listed = |name: &Path| files.iter().any(|(path, _)| path.starts_with(name));
+    if let Some(source) = table.get("source") {
+        let mut name = format!("main.{}", language.extension());
+        while is_listed(Path::new(&name)) {
+            name.insert(0, '_');
+        }
+        files.push((PathBuf::from(&name), shared_text(source)?));
+        return Ok(Some(Entry::Scratch(name.into())));
+    }
+    table.read("program", |node| {
+        let name = Path::new(node.text()?);
+        let path: PathBuf = node.place.folder().join(name).components().collect();
+        match (is_listed(name), path.is_file()) {
+            (true, _) => Ok(Entry::Scratch(name.to_owned())),
+            (false, true) => Ok(Entry::OnDisk(path)),
+            (false, false) => Err(node
+                .place
+                .problem(format!("there is no file {}", shown(&path).display()))),
+        }
+    })
+}
+
+fn read_files(node: &Node) -> Result<Vec<(PathBuf, Arc<str>)>, Problem> {
+    let read = |entry: &document::Entry| {
+        let path: PathBuf = Path::new(&*entry.key)
+            .components()
+            .filter(|part| *part != Component::CurDir)
+            .collect();
+        let stays_inside = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
+        if !stays_inside || path.as_os_str().is_empty() {
+            let message = format!(
+                "`{}` leaves the scratch folder: use a relative path without `..`",
+                entry.key
+            );
+            return Err(entry.key_place.problem(message));
+        }
+        if entry.node.as_table().is_some() {
+            return Err(entry
+                .key_place
+                .problem("put a file's name in quotes, as in \"lib.py\" = '...'"));
+        }
+        Ok((path, shared_text(&entry.node)?))
+    };
+    node.table()?.entries().iter().map(read).collect()
+}
+
+fn read_command(node: &Node) -> Result<Vec<String>, Problem> {
+    let words = node.each(Node::string)?;
+    match words.is_empty() {
+        true => Err(node
+            .place
+            .problem("`command` needs at least the program's name")),
+        false => Ok(words),
+    }
+}
+
+fn read_env(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
+    let read =
+        |entry: &document::Entry| match entry.key.is_empty() || entry.key.contains(['=', '\0']) {
+            true => Err(entry
+                .key_place
+                .problem("this cannot be the name of an environment variable")),
+            false => Ok((entry.key.to_string(), entry.node.string()?)),
+        };
+    node.table()?.entries().iter().map(read).collect()
+}
+
+fn read_timeout(node: &Node) -> Result<Duration, Problem> {
+    let wanted = "a duration such as \"30s\"";
+    let written = node.as_text().ok_or_else(|| node.expected(wanted))?;
+    match humantime::parse_duration(written) {
+        Ok(timeout) if timeout.is_zero() => {
+            Err(node.place.problem("a timeout must be longer than zero"))
+        }
+        Ok(timeout) => Ok(timeout),
+        Err(error) => Err(node.place.problem(format!("expected {wanted}: {error}"))),
+    }
+}
+
+fn read_package(node: &Node) -> Result<String, Problem> {
+    match node.text()?.trim() {
+        option if option.starts_with('-') => Err(node
+            .place
+            .problem("expected a requirement, not an installer's option")),
+        requirement => Ok(requirement.to_owned()),
+    }
+}
+
+fn read_capture(table: &Table, is_probed: bool) -> Result<Capture, Problem> {
+    let captures = [
+        ("exception", Capture::Exception),
+        ("stderr", Capture::Stderr),
+        ("stdout", Capture::Stdout),
+    ];
+    let capture = table.read("capture", |node| {
+        match node.choice("capture", &captures)? {
+            Capture::Exception if !is_probed => Err(node
+                .place
+                .problem("only `language = \"python\"` with no `command` has a live exception")),
+            capture => Ok(capture),
+        }
+    })?;
+    let capture = capture.unwrap_or(if is_probed {
+        Capture::Exception
+    } else {
+        Capture::Stderr
+    });
+    match table.entry("format") {
+        Some(format) if capture == Capture::Exception && table.get("capture").is_none() => {
+            Err(format
+                .key_place
+                .problem("`format` is for text: add `capture = \"stderr\"` or \"stdout\""))
+        }
+        _ => Ok(capture),
+    }
+}
+
+fn read_format(node: &Node) -> Result<TextFormat, Problem> {
+    if let Some(name) = node.as_text() {
+        return Ok(TextFormat::Named(name.to_string(), node.place.clone()));
+    }
+    let table = node
+        .as_table()
+        .ok_or_else(|| node.expected("a format's name or a table of regexes"))?;
+    table.only(&["frame", "header", "order"])?;
+    let frame = table
+        .read("frame", Node::text)?
+        .ok_or_else(|| node.place.problem("a format needs a `frame` regex"))?;
+    let orders = [("outermost-first", false), ("innermost-first", true)];
+    let innermost_first = table
+        .read("order", |order| order.choice("order", &orders))?
+        .unwrap_or(false);
+    match RegexFormat::new(frame, table.read("header", Node::text)?, innermost_first) {
+        Ok(format) => Ok(TextFormat::Regexes(Arc::new(format))),
+        Err(error) => Err(node.place.problem(error.to_string())),
+    }
+}

@@ -1,0 +1,178 @@
+//! The `chain` rule, which also pairs up the errors under two errors for the other rules.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::{Audit, Pair, has_internal_frames};
+use crate::finding::{Finding, Row, Sign, abridged};
+use crate::trace::Trace;
+
+impl<'a> Audit<'a> {
+    pub(super) fn links(&mut self, pair: &Pair<'a>) -> Vec<Pair<'a>> {
+        let under = |name: &str, seen, base| {
+            // Spelling out a long chain in every finding would take quadratic room.
+            let subject = match pair.depth {
+                0..3 => format!("{}'s {name}", pair.subject),
+                depth => format!("the {name} {} links down", depth + 1),
+            };
+            Pair {
+                subject,
+                depth: pair.depth + 1,
+                seen,
+                base,
+            }
+        };
+        let mut pairs = Vec::new();
+        let seen_links = self.earlier(pair.seen);
+        let base_links = pair.base.map(|base| self.earlier(base)).unwrap_or_default();
+        let mut unpaired: Vec<_> = seen_links.iter().collect();
+        for (name, base) in &base_links {
+            let by_name = unpaired.iter().position(|(seen_name, _)| seen_name == name);
+            let found = by_name.or_else(|| {
+                unpaired
+                    .iter()
+                    .position(|(_, seen)| self.is_same_error(base, seen))
+            });
+            let Some((seen_name, seen)) = found.map(|index| *unpaired.remove(index)) else {
+                self.gone(pair, name, &[base]);
+                continue;
+            };
+            if seen_name != *name {
+                self.report(Finding::new(
+                    "chain",
+                    format!("the {name} of {} has become its {seen_name}", pair.subject),
+                ));
+            }
+            let (seen_error, base_error) = self.realign(pair, name, seen, base);
+            pairs.push(under(seen_name, seen_error, base_error));
+        }
+        for (name, seen) in unpaired {
+            self.appeared(pair, name, seen);
+            pairs.push(under(name, seen, None));
+        }
+        for (index, base) in self.pair_members(pair).into_iter().enumerate() {
+            pairs.push(under(
+                &format!("member {}", index + 1),
+                &pair.seen.members[index],
+                base,
+            ));
+        }
+        pairs
+    }
+
+    /// The cause and the context, past the wrapper that holds the unfiltered stack.
+    fn earlier(&self, error: &'a Trace) -> Vec<(&'static str, &'a Trace)> {
+        let chain = self.promises.additions().chain_of(error);
+        let links = [("cause", &chain.cause), ("context", &chain.context)];
+        links
+            .into_iter()
+            .filter_map(|(name, link)| Some((name, link.as_deref()?)))
+            .collect()
+    }
+
+    /// Tells a link that was skipped or put in from one that was changed, which is for `identity`.
+    fn realign(
+        &mut self,
+        pair: &Pair<'a>,
+        name: &str,
+        seen: &'a Trace,
+        base: &'a Trace,
+    ) -> (&'a Trace, Option<&'a Trace>) {
+        /// How many links are looked over, which keeps a long chain that changed throughout linear.
+        const REACH: usize = 8;
+        if self.is_same_error(base, seen) {
+            return (seen, Some(base));
+        }
+        let chain_from = |error: &'a Trace| -> Vec<&'a Trace> {
+            std::iter::successors(Some(error), |error| Some(self.earlier(error).first()?.1))
+                .take(REACH)
+                .collect()
+        };
+        let (base_chain, seen_chain) = (chain_from(base), chain_from(seen));
+        if let Some(skipped) = base_chain
+            .iter()
+            .position(|base| self.is_same_error(base, seen))
+        {
+            self.gone(pair, name, &base_chain[..skipped]);
+            return (seen, Some(base_chain[skipped]));
+        }
+        if seen_chain.iter().any(|seen| self.is_same_error(base, seen)) {
+            self.appeared(pair, name, seen);
+            return (seen, None);
+        }
+        (seen, Some(base))
+    }
+
+    /// For each member of the mode's group, the baseline's member that it is.
+    fn pair_members(&mut self, pair: &Pair<'a>) -> Vec<Option<&'a Trace>> {
+        let seen = &pair.seen.members;
+        let Some(base) = pair.base.map(|base| &base.members) else {
+            return vec![None; seen.len()];
+        };
+        let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
+        for (index, member) in base.iter().enumerate() {
+            waiting
+                .entry((&member.kind, self.words(member)))
+                .or_default()
+                .push_back(index);
+        }
+        let mut partners: Vec<Option<usize>> = seen
+            .iter()
+            .map(|member| {
+                waiting
+                    .get_mut(&(&member.kind, self.words(member)))?
+                    .pop_front()
+            })
+            .collect();
+        if !partners.iter().flatten().is_sorted() {
+            self.report(Finding::new(
+                "chain",
+                format!("the members of {} are in another order", pair.subject),
+            ));
+        }
+        let mut left: Vec<usize> = waiting.into_values().flatten().collect();
+        left.sort_unstable();
+        let mut left = left.into_iter();
+        for (partner, member) in partners
+            .iter_mut()
+            .zip(seen)
+            .filter(|(partner, _)| partner.is_none())
+        {
+            *partner = left.next();
+            if partner.is_none() {
+                self.appeared(pair, "member", member);
+            }
+        }
+        let gone: Vec<&Trace> = left.map(|index| &base[index]).collect();
+        if !gone.is_empty() {
+            self.gone(pair, "member", &gone);
+        }
+        partners
+            .into_iter()
+            .map(|partner| partner.map(|index| &base[index]))
+            .collect()
+    }
+
+    fn gone(&mut self, pair: &Pair<'_>, name: &str, errors: &[&Trace]) {
+        let rows = errors
+            .iter()
+            .map(|error| Row::new(Sign::Missing, error.summary()));
+        let headline = format!(
+            "a {name} of {} is gone: {}",
+            pair.subject,
+            errors[0].summary()
+        );
+        self.report(Finding::new("chain", headline).showing(abridged(rows.collect())));
+    }
+
+    /// A new link with internal frames is left to `chain-leak`, so that one fault gets one name.
+    fn appeared(&mut self, pair: &Pair<'_>, name: &str, error: &Trace) {
+        if pair.base.is_some() && !has_internal_frames(error) {
+            let headline = format!(
+                "{} has a {name} that the baseline does not show: {}",
+                pair.subject,
+                error.summary()
+            );
+            self.report(Finding::new("chain", headline));
+        }
+    }
+}

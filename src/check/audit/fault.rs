@@ -1,0 +1,120 @@
+//! A breach of a rule, held until `known` has had its say, and its wording.
+
+use crate::finding::{Finding, Row, Sign, abridged, counted};
+use crate::trace::{Class, Frame};
+
+pub(super) enum Fault<'a> {
+    Whole(Finding),
+    Frames(FrameFault<'a>),
+}
+
+pub(super) struct FrameFault<'a> {
+    pub(super) rule: &'static str,
+    pub(super) subject: String,
+    pub(super) seen: &'a [Frame],
+    pub(super) base: &'a [Frame],
+    /// Never empty.
+    pub(super) culprits: Vec<Culprit>,
+}
+
+/// A frame at fault, by its index in the mode's stack, the baseline's, or both.
+pub(super) struct Culprit {
+    pub(super) seen: Option<usize>,
+    pub(super) base: Option<usize>,
+    /// What is wrong with it, as in "is gone".
+    pub(super) complaint: String,
+}
+
+impl Fault<'_> {
+    pub(super) fn into_finding(self, baseline: &str) -> Finding {
+        match self {
+            Fault::Whole(finding) => finding,
+            Fault::Frames(fault) => fault.finding(baseline),
+        }
+    }
+}
+
+impl<'a> FrameFault<'a> {
+    /// The culprit as the mode has it, and as the baseline has it.
+    pub(super) fn frames_of(&self, culprit: &Culprit) -> impl Iterator<Item = &'a Frame> + use<'a> {
+        let (seen, base) = (self.seen, self.base);
+        culprit
+            .seen
+            .map(|index| &seen[index])
+            .into_iter()
+            .chain(culprit.base.map(|index| &base[index]))
+    }
+
+    fn finding(&self, baseline: &str) -> Finding {
+        let frames: Vec<Frame> = self
+            .culprits
+            .iter()
+            .filter_map(|culprit| self.frames_of(culprit).next().cloned())
+            .collect();
+        let mut headline = format!(
+            "in {}, `{}` {}",
+            self.subject,
+            frames[0].function_name(),
+            self.culprits[0].complaint
+        );
+        if frames.len() > 1 {
+            headline += &format!(" (and {})", counted(frames.len() - 1, "more frame"));
+        }
+        let mut finding = Finding::new(self.rule, headline)
+            .showing(listing(
+                "this mode:",
+                self.seen,
+                self.culprits.iter().filter_map(|culprit| culprit.seen),
+                false,
+            ))
+            .showing(listing(
+                &format!("the baseline `{baseline}`:"),
+                self.base,
+                self.culprits.iter().filter_map(|culprit| culprit.base),
+                true,
+            ));
+        if self.rule.ends_with("leak") && frames.iter().all(|frame| frame.hidden) {
+            finding = finding.helping("`__tracebackhide__` hides a frame only in a mode with `filter = \"tracebackhide\"`");
+        }
+        Finding { frames, ..finding }
+    }
+}
+
+/// A stack with some frames marked. Runs of frames that are not the user's are only counted.
+pub(super) fn listing(
+    heading: &str,
+    frames: &[Frame],
+    marked: impl Iterator<Item = usize>,
+    fold_internal: bool,
+) -> Vec<Row> {
+    let mut flagged: Vec<(&Frame, bool)> = frames.iter().map(|frame| (frame, false)).collect();
+    marked.for_each(|index| flagged[index].1 = true);
+    let fold = |(frame, is_marked): &(&Frame, bool)| match frame.class {
+        Class::Internal if fold_internal && !is_marked => Some("internal frame"),
+        Class::Runtime if !is_marked => Some("runtime frame"),
+        _ => None,
+    };
+    let mut rows = vec![Row::new(Sign::Heading, heading)];
+    for run in flagged.chunk_by(|a, b| fold(a) == fold(b)) {
+        match fold(&run[0]) {
+            Some(noun) if run.len() > 1 => rows.push(Row::new(
+                Sign::Context,
+                format!("[{}]", counted(run.len(), noun)),
+            )),
+            _ => rows.extend(run.iter().map(|(frame, is_marked)| {
+                Row::frame(
+                    if *is_marked {
+                        Sign::Fault
+                    } else {
+                        Sign::Context
+                    },
+                    frame,
+                )
+            })),
+        }
+    }
+    if frames.is_empty() {
+        rows.push(Row::new(Sign::Context, "(no frames)"));
+    }
+    abridged(rows)
+}

@@ -1,0 +1,139 @@
+//! Compares a mode with the unfiltered run, which needs no expectation.
+
+mod chain;
+mod fault;
+mod frames;
+mod identity;
+mod known;
+mod promises;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use super::normalise::Normaliser;
+use crate::case::{Filter, Promises, Settings};
+use crate::finding::{Finding, Row, Sign};
+use crate::trace::{Class, Trace};
+use fault::Fault;
+
+/// One side of the comparison.
+pub(crate) struct Run<'a> {
+    pub(crate) mode: &'a str,
+    pub(crate) trace: &'a Trace,
+    /// What a reference cycle kept alive. `None` for a printed trace, which cannot tell.
+    pub(crate) cyclic: Option<&'a BTreeSet<String>>,
+    /// A source map moved some frame of this run.
+    pub(crate) is_translated: bool,
+}
+
+struct Audit<'a> {
+    promises: &'a Promises,
+    normaliser: &'a Normaliser<'a>,
+    /// The mode hides flagged frames, so the user's own flagged ones may go.
+    honours_flags: bool,
+    /// Notes are the last lines of the message, as in any printed trace.
+    notes_in_message: bool,
+    top: &'a Trace,
+    faults: Vec<Fault<'a>>,
+}
+
+/// An error of the mode, with the baseline's error in the same place.
+#[derive(Clone)]
+struct Pair<'a> {
+    /// How findings speak of it: "the error", "the error's cause".
+    subject: String,
+    depth: usize,
+    seen: &'a Trace,
+    /// `None` if only the mode has this error.
+    base: Option<&'a Trace>,
+}
+
+pub(crate) fn audit(
+    seen: &Run<'_>,
+    base: &Run<'_>,
+    settings: &Settings,
+    normaliser: &Normaliser<'_>,
+) -> Vec<Finding> {
+    let mut audit = Audit {
+        promises: &settings.promises,
+        normaliser,
+        honours_flags: settings.filter == Some(Filter::Tracebackhide),
+        notes_in_message: seen.cyclic.is_none(),
+        top: seen.trace,
+        faults: Vec::new(),
+    };
+    let mut pending = vec![Pair {
+        subject: "the error".to_owned(),
+        depth: 0,
+        seen: seen.trace,
+        base: Some(base.trace),
+    }];
+    while let Some(pair) = pending.pop() {
+        audit.frames(&pair);
+        let printed_notes = audit.identity(&pair);
+        audit.notes(&pair, &printed_notes);
+        audit.original(&pair);
+        pending.extend(audit.links(&pair).into_iter().rev());
+    }
+
+    if let (Some(now), Some(before)) = (seen.cyclic, base.cyclic) {
+        let rows: Vec<Row> = now
+            .difference(before)
+            .map(|object| Row::new(Sign::Fault, object))
+            .collect();
+        if !rows.is_empty() {
+            let headline = "filtering left the traceback in a reference cycle, so only the collector can free it";
+            let finding = Finding::new("cycle", headline).showing(crate::finding::abridged(rows));
+            audit.report(finding.helping(
+                "delete the filter's variables that hold the error or a traceback before it raises",
+            ));
+        }
+    }
+    let mut frames = base.trace.walk().flat_map(|error| &error.frames);
+    if !seen.is_translated
+        && !base.is_translated
+        && !frames.any(|frame| matches!(frame.class, Class::Internal | Class::Generated))
+    {
+        let headline = format!(
+            "the baseline `{}` has no internal frame, so this case tests no filter",
+            base.mode
+        );
+        let rows = base
+            .trace
+            .frames
+            .iter()
+            .map(|frame| Row::frame(Sign::Context, frame));
+        let finding =
+            Finding::new("unexercised", headline).showing(crate::finding::abridged(rows.collect()));
+        audit
+            .report(finding.helping(
+                "raise the error under the framework, and check that `internal` names it",
+            ));
+    }
+
+    let applicable = settings
+        .known
+        .iter()
+        .filter(|known| known.applies_to(Some(seen.mode)));
+    let stale = known::excuse(&mut audit.faults, applicable);
+    audit
+        .faults
+        .into_iter()
+        .map(|fault| fault.into_finding(base.mode))
+        .chain(stale)
+        .collect()
+}
+
+impl Audit<'_> {
+    fn report(&mut self, finding: Finding) {
+        self.faults.push(Fault::Whole(finding));
+    }
+}
+
+fn has_internal_frames(error: &Trace) -> bool {
+    error
+        .frames
+        .iter()
+        .any(|frame| frame.class == Class::Internal)
+}

@@ -1,0 +1,162 @@
+//! The rules about what a mode adds to an error: `notes` and `original`.
+
+use std::collections::HashSet;
+
+use super::fault::listing;
+use super::{Audit, Pair, has_internal_frames};
+use crate::finding::{Finding, Row, Sign, abridged};
+use crate::trace::{Class, Frame, Trace};
+
+impl Audit<'_> {
+    /// `printed` are the notes that were found at the end of the message.
+    pub(super) fn notes(&mut self, pair: &Pair<'_>, printed: &[String]) {
+        let Some(base) = pair.base else { return };
+        let additions = self.promises.additions();
+        let split = |notes: &mut dyn Iterator<Item = &String>| {
+            let (promised, own): (Vec<_>, Vec<_>) =
+                notes.partition(|note| additions.is_promised(note));
+            let copies: usize = promised
+                .iter()
+                .map(|note| note.matches(additions.note.unwrap_or_default()).count())
+                .sum();
+            let own: Vec<String> = own
+                .iter()
+                .map(|note| self.normaliser.between_runs(note).into_owned())
+                .collect();
+            (copies, own)
+        };
+        let (copies_before, before) = split(&mut base.notes.iter());
+        let (copies, now) = split(&mut pair.seen.notes.iter().chain(printed));
+        let subject = &pair.subject;
+
+        if before != now {
+            let [before_set, now_set] =
+                [&before, &now].map(|notes| notes.iter().collect::<HashSet<_>>());
+            let what = match (
+                before_set.is_subset(&now_set),
+                now_set.is_subset(&before_set),
+            ) {
+                (false, _) => "a note of the user's is lost from",
+                (true, false) => "another note has appeared on",
+                (true, true) => "the user's notes are repeated, thinned or reordered on",
+            };
+            let lines = |sign, notes: &[String]| {
+                notes
+                    .iter()
+                    .flat_map(|note| Row::lines(sign, note))
+                    .collect::<Vec<_>>()
+            };
+            let rows = [lines(Sign::Missing, &before), lines(Sign::Surplus, &now)].concat();
+            self.report(Finding::new("notes", format!("{what} {subject}")).showing(abridged(rows)));
+        }
+
+        let Some(note) = additions.note else { return };
+        let top_has_it = self
+            .top
+            .notes
+            .iter()
+            .chain([&self.top.message])
+            .any(|text| text.contains(note));
+        let headline = match copies.saturating_sub(copies_before) {
+            0 if owes_promise(pair, base, top_has_it) => {
+                format!("the promised note is missing from {subject}")
+            }
+            1 if pair.depth > 0 && !has_internal_frames(base) => {
+                format!("the promised note is on {subject}, which had nothing to cut")
+            }
+            0 | 1 => return,
+            copies => format!("the promised note is on {subject} {copies} times"),
+        };
+        self.report(Finding::new("notes", headline).showing(Row::lines(Sign::Context, note)));
+    }
+
+    pub(super) fn original(&mut self, pair: &Pair<'_>) {
+        let additions = self.promises.additions();
+        let (Some(kind), Some(base)) = (additions.original, pair.base) else {
+            return;
+        };
+        let subject = &pair.subject;
+        let Some(wrapper) = additions.original_of(pair.seen) else {
+            if owes_promise(pair, base, additions.original_of(self.top).is_some()) {
+                self.report(Finding::new(
+                    "original",
+                    format!("{subject} has no cause of type {kind} to hold its unfiltered stack"),
+                ));
+            }
+            return;
+        };
+        let missing = self.missing_from(&wrapper.frames, &base.frames, &pair.seen.frames);
+        if let Some(first) = missing.first() {
+            let function = base.frames[*first].function_name();
+            let finding = Finding::new(
+                "original",
+                format!("the {kind} of {subject} is incomplete: it lacks `{function}`"),
+            )
+            .showing(listing(
+                "what it holds:",
+                &wrapper.frames,
+                [].into_iter(),
+                true,
+            ))
+            .showing(listing(
+                "the baseline:",
+                &base.frames,
+                missing.into_iter(),
+                true,
+            ));
+            self.report(finding);
+        }
+    }
+
+    /// The indices of the baseline's frames that the original should hold, in order, and does not.
+    fn missing_from(&self, original: &[Frame], base: &[Frame], seen: &[Frame]) -> Vec<usize> {
+        // The original begins where the error was filtered, which is below any frame that leaked.
+        let leaked: HashSet<_> = seen
+            .iter()
+            .filter(|frame| frame.class == Class::Internal)
+            .map(|frame| self.key(frame))
+            .collect();
+        let is_cut =
+            |frame: &Frame| frame.class == Class::Internal && !leaked.contains(&self.key(frame));
+        let Some(first_cut) = base.iter().position(is_cut) else {
+            return Vec::new();
+        };
+        let has_caller = self.promises.original_has_callers
+            && first_cut > 0
+            && base[first_cut - 1].class == Class::User;
+
+        let held: Vec<_> = original.iter().map(|frame| self.key(frame)).collect();
+        let anywhere: HashSet<_> = held.iter().collect();
+        let (mut rest, mut missing) = (&held[..], Vec::new());
+        for (index, frame) in base
+            .iter()
+            .enumerate()
+            .skip(first_cut - usize::from(has_caller))
+        {
+            let key = self.key(frame);
+            // With filtering off, the framework may raise again from a frame, which lists it twice.
+            let is_repeat =
+                frame.class == Class::Internal && index > 0 && self.key(&base[index - 1]) == key;
+            if frame.class == Class::Runtime || is_repeat {
+                continue;
+            }
+            match anywhere
+                .contains(&key)
+                .then(|| rest.iter().position(|held| *held == key))
+            {
+                Some(Some(at)) => rest = &rest[at + 1..],
+                // Out of order, and whatever follows would be searched for in vain.
+                Some(None) => return [missing, vec![index]].concat(),
+                None => missing.push(index),
+            }
+        }
+        missing
+    }
+}
+
+/// Whether an error has to carry what the mode promises. One further down the chain has to only if
+/// it was filtered, and the error on top does not say so for the whole chain.
+fn owes_promise(pair: &Pair<'_>, base: &Trace, top_has_it: bool) -> bool {
+    has_internal_frames(base)
+        && (pair.depth == 0 || (!top_has_it && !has_internal_frames(pair.seen)))
+}

@@ -1,0 +1,104 @@
+//! One snapshot file, in insta's format. The only module that touches insta.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::document::{Problem, shown};
+
+/// The version of the body's layout, for a later release to migrate by.
+const FORMAT: u32 = 1;
+
+pub(crate) struct Stored {
+    /// The case file, from the workspace's root.
+    pub(crate) source: Option<String>,
+    pub(crate) body: String,
+}
+
+/// `None` if there is no such file.
+pub(crate) fn read(path: &Path) -> Result<Option<Stored>, Problem> {
+    let damaged = |why: &dyn std::fmt::Display| {
+        Problem::new(format!(
+            "cannot use the snapshot {}: {why}\nMend it, or delete it and record it again.",
+            shown(path).display()
+        ))
+    };
+    let text = match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        text => text.map_err(|error| damaged(&error))?,
+    };
+    // insta would take any of these for an old format, with an empty body.
+    let is_marker = |line: &str| {
+        ["<<<<<<<", "=======", ">>>>>>>"]
+            .iter()
+            .any(|marker| line.starts_with(marker))
+    };
+    if let Some(index) = text.lines().position(is_marker) {
+        return Err(damaged(&format!(
+            "it has a merge marker on line {}",
+            index + 1
+        )));
+    }
+    match text.lines().next().map(str::trim_end) {
+        Some("---") => {}
+        Some("\u{feff}---") => {
+            return Err(damaged(
+                &"it starts with a byte-order mark, which insta does not read",
+            ));
+        }
+        _ if text.trim().is_empty() => return Err(damaged(&"it is empty")),
+        _ => return Err(damaged(&"it does not start with `---`")),
+    }
+    let snapshot = insta::Snapshot::from_file(path).map_err(|error| damaged(&error))?;
+    let body = snapshot
+        .as_text()
+        .map(ToString::to_string)
+        .filter(|body| !body.trim().is_empty());
+    let body = body.ok_or_else(|| damaged(&"it is empty below its header"))?;
+    Ok(Some(Stored {
+        source: snapshot.metadata().source().map(str::to_owned),
+        body,
+    }))
+}
+
+/// Replaces the file at once, so that no reader and no crash sees half of it.
+pub(super) fn write(path: &Path, source: &str, test: &str, body: &str) -> Result<(), Problem> {
+    // insta finds a snapshot only if `source` comes first. A JSON string is a YAML one.
+    let (source, test) = (
+        serde_json::Value::from(source),
+        serde_json::Value::from(test),
+    );
+    let text = format!(
+        "---\nsource: {source}\nexpression: {test}\ninfo:\n  format: {FORMAT}\n---\n{body}\n"
+    );
+    let write = || {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let create = |path: &Path| std::fs::File::create_new(path);
+        let mut staged = tempfile::Builder::new().make_in(folder, create)?;
+        staged.write_all(text.as_bytes())?;
+        io::Result::Ok(staged.persist(path)?)
+    };
+    write()
+        .map(drop)
+        .map_err(|error| failed("write", path, &error))
+}
+
+/// Makes a pending snapshot the real one, unless it is damaged.
+#[cfg(feature = "cli")]
+pub(crate) fn accept(pending: &Path) -> Result<(), Problem> {
+    read(pending)?;
+    std::fs::rename(pending, pending.with_extension(""))
+        .map_err(|error| failed("accept", pending, &error))
+}
+
+#[cfg(feature = "cli")]
+pub(crate) fn remove(path: &Path) -> Result<(), Problem> {
+    std::fs::remove_file(path).map_err(|error| failed("remove", path, &error))
+}
+
+fn failed(verb: &str, path: &Path, error: &io::Error) -> Problem {
+    Problem::new(format!(
+        "cannot {verb} the snapshot {}: {error}",
+        shown(path).display()
+    ))
+}

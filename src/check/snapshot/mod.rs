@@ -1,0 +1,110 @@
+//! Holds a trace against its insta snapshot, and records the new one as the policy says.
+
+mod file;
+mod policy;
+mod render;
+mod store;
+
+use std::path::{Path, PathBuf};
+
+use similar::{ChangeTag, TextDiff};
+
+use crate::document::{Problem, shown};
+use crate::finding::{Finding, Row, Sign, abridged};
+
+#[cfg(feature = "cli")]
+pub(crate) use file::{accept, read, remove};
+use policy::Write;
+pub(crate) use policy::{Policy, is_ci};
+pub(crate) use render::render;
+pub(crate) use store::Store;
+
+/// One test's snapshot.
+pub(crate) struct Snapshot<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) path: PathBuf,
+    pub(crate) case: &'a Path,
+    pub(crate) test: &'a str,
+}
+
+#[derive(Default)]
+pub(crate) struct Checked {
+    pub(crate) finding: Option<Finding>,
+    /// The snapshot itself was written, as opposed to a pending one beside it.
+    pub(crate) recorded: bool,
+}
+
+impl Snapshot<'_> {
+    pub(crate) fn check(&self, body: &str, policy: Policy) -> Result<Checked, Problem> {
+        let stored = match file::read(&self.path) {
+            // Writing it anew is how a damaged snapshot is mended.
+            Err(_) if policy.overwrites() => None,
+            stored => stored?,
+        };
+        if let Some(source) = stored.as_ref().and_then(|stored| stored.source.as_deref())
+            && self.store.belongs_to_neighbour(source)
+        {
+            let path = shown(&self.path).display();
+            return Err(Problem::new(format!(
+                "{path} is the snapshot of {source} in another suite: rename one of the cases"
+            )));
+        }
+        let old = stored.map(|stored| stored.body);
+        let matches = old.as_deref() == Some(body);
+        let write = policy.write(old.is_some(), matches);
+        let write_to =
+            |path: &Path| file::write(path, &self.store.source_of(self.case), self.test, body);
+        match write {
+            Write::InPlace => write_to(&self.path)?,
+            Write::Pending => write_to(&pending_path(&self.path))?,
+            Write::Nothing => {}
+        }
+        if matches || write == Write::InPlace {
+            self.discard_pending(policy);
+            return Ok(Checked {
+                finding: None,
+                recorded: !matches,
+            });
+        }
+
+        let path = shown(&self.path).display();
+        let headline = match old {
+            Some(_) => {
+                format!("the trace passes its other checks, but differs from the snapshot {path}")
+            }
+            None => format!("the snapshot {path} is missing"),
+        };
+        let finding = Finding::new("snapshot", headline)
+            .showing(difference(old.as_deref().unwrap_or_default(), body));
+        Ok(Checked {
+            finding: (!policy.excuses_mismatch).then_some(finding),
+            recorded: false,
+        })
+    }
+
+    /// A pending snapshot from an earlier run would be accepted along with the current ones.
+    pub(crate) fn discard_pending(&self, policy: Policy) {
+        if !policy.is_read_only() {
+            // There is usually none, and in a read-only checkout none can be accepted either.
+            let _ = std::fs::remove_file(pending_path(&self.path));
+        }
+    }
+}
+
+fn pending_path(snapshot: &Path) -> PathBuf {
+    snapshot.with_added_extension("new")
+}
+
+/// The lines of two snapshot bodies, marked where they differ.
+pub(crate) fn difference(old: &str, new: &str) -> Vec<Row> {
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    let diff = TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(1))
+        .diff_slices(&old, &new);
+    let rows = diff.iter_all_changes().map(|change| match change.tag() {
+        ChangeTag::Equal => Row::new(Sign::Context, change.value()),
+        ChangeTag::Delete => Row::new(Sign::Missing, change.value()),
+        ChangeTag::Insert => Row::new(Sign::Surplus, change.value()),
+    });
+    abridged(rows.collect())
+}

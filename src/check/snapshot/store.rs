@@ -1,0 +1,137 @@
+//! The `snapshots` folder of one suite, which it may share with insta's own and with other suites.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use walkdir::WalkDir;
+
+use super::file;
+use crate::case::Root;
+use crate::document::Problem;
+
+pub(crate) struct Store {
+    root: Root,
+    pub(crate) folder: PathBuf,
+    workspace: OnceLock<PathBuf>,
+}
+
+impl Store {
+    pub(crate) fn of(root: &Root) -> Store {
+        Store {
+            folder: root.parent().join("snapshots"),
+            root: root.clone(),
+            workspace: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn path(&self, case: &str, mode: Option<&str>) -> PathBuf {
+        self.folder
+            .join(mode.map_or(format!("{case}.snap"), |mode| format!("{case}@{mode}.snap")))
+    }
+
+    /// The case that a snapshot file, pending or not, is named after.
+    pub(crate) fn case_of(&self, snapshot: &Path) -> Option<String> {
+        let parts: Vec<_> = snapshot
+            .strip_prefix(&self.folder)
+            .ok()?
+            .iter()
+            .map(|part| part.to_string_lossy())
+            .collect();
+        let path = parts.join("/");
+        let test = path
+            .strip_suffix(".new")
+            .unwrap_or(&path)
+            .strip_suffix(".snap")?;
+        Some(
+            test.split_once('@')
+                .map_or(test, |(case, _)| case)
+                .to_owned(),
+        )
+    }
+
+    /// This suite's snapshot files, pending ones too, apart from those of the tests in `expected`.
+    pub(crate) fn others(&self, expected: &HashSet<PathBuf>) -> Vec<PathBuf> {
+        let files = WalkDir::new(&self.folder)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .map(walkdir::DirEntry::into_path);
+        let is_expected =
+            |path: &PathBuf| expected.contains(path) || expected.contains(&path.with_extension(""));
+        files
+            .filter(|path| self.case_of(path).is_some() && !is_expected(path) && self.owns(path))
+            .collect()
+    }
+
+    /// Only the header can tell. Without one, a case of that name has to exist.
+    fn owns(&self, snapshot: &Path) -> bool {
+        match file::read(snapshot)
+            .ok()
+            .flatten()
+            .and_then(|stored| stored.source)
+        {
+            Some(source) => source.ends_with(".toml") && !self.belongs_to_neighbour(&source),
+            None => self
+                .case_of(snapshot)
+                .is_some_and(|case| self.root.case_of_test(&case).is_some()),
+        }
+    }
+
+    /// Whether `source` lies in another folder beside the root, which shares this store.
+    pub(super) fn belongs_to_neighbour(&self, source: &str) -> bool {
+        let case = self.workspace().join(source);
+        let neighbour = case
+            .strip_prefix(self.root.parent())
+            .ok()
+            .and_then(|rest| rest.iter().next());
+        neighbour
+            .map(|name| self.root.parent().join(name))
+            .is_some_and(|folder| folder != self.root.folder && folder.is_dir())
+    }
+
+    /// The header's name for a case file, by which `cargo insta review` finds it.
+    pub(super) fn source_of(&self, case: &Path) -> String {
+        let relative = case.strip_prefix(self.workspace()).unwrap_or(case);
+        relative
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
+    fn workspace(&self) -> &Path {
+        let is_workspace = |folder: &&Path| {
+            let manifest = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+            manifest.lines().any(|line| line.starts_with("[workspace"))
+        };
+        let project = self
+            .root
+            .project
+            .ancestors()
+            .find(|folder| self.folder.starts_with(folder))
+            .unwrap_or(&self.root.project);
+        self.workspace.get_or_init(|| {
+            project
+                .ancestors()
+                .find(is_workspace)
+                .unwrap_or(project)
+                .to_owned()
+        })
+    }
+
+    /// Tells `cargo insta test --unreferenced` that these snapshots are in use.
+    pub(crate) fn record_references<'p>(
+        list: &Path,
+        snapshots: impl Iterator<Item = &'p PathBuf>,
+    ) -> Result<(), Problem> {
+        let lines: String = snapshots
+            .map(|path| format!("{}\n", path.display()))
+            .collect();
+        let list_file = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(list);
+        let written = list_file.and_then(|mut file| file.write_all(lines.as_bytes()));
+        written.map_err(|error| Problem::new(format!("cannot write {}: {error}", list.display())))
+    }
+}

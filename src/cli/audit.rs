@@ -1,0 +1,163 @@
+//! `trytrace audit`: each program stands for a case that has only a preset.
+
+use std::path::{Path, PathBuf};
+
+use super::Exit;
+use super::execute::Machine;
+use super::reporter::{Output, Reporter};
+use crate::case::{CaseFile, Loader, Root};
+use crate::check::snapshot::Policy;
+use crate::document::{Problem, shown};
+use crate::engine::Plan;
+use crate::report::Identity;
+use crate::report::human::{NextSteps, command_line};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Programs that fail under the framework
+    #[arg(required = true, value_name = "PROGRAM")]
+    programs: Vec<PathBuf>,
+    #[command(flatten)]
+    framework: Framework,
+    #[command(flatten)]
+    machine: Machine,
+    #[command(flatten)]
+    output: Output,
+}
+
+/// The settings of a case that has no file yet.
+#[derive(clap::Args)]
+pub(super) struct Framework {
+    /// jax, tensorflow, keras, rust, node, python, or a .toml file of your own
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
+    /// The framework's package or a path glob, in place of the preset's; may be repeated
+    #[arg(long, value_name = "NAME")]
+    internal: Vec<String>,
+}
+
+pub(super) fn run(args: &Args) -> Exit {
+    let mut loader = Loader::default();
+    let mut tests = Vec::new();
+    for program in &args.programs {
+        let (root, path) = locate(program)?;
+        let name = shown(&path)
+            .with_extension("")
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/");
+        // The text has no file, and is named so that nobody looks for one.
+        let as_case = CaseFile {
+            name: name.clone(),
+            path: path.with_file_name("<command line>"),
+        };
+        let text = args.framework.head(&path, &as_case.path)? + "snapshot = false\n";
+        let case = loader.load_text(&root, as_case, &text);
+        let has_no_baseline = match &case {
+            Ok(case) => !case.is_audited,
+            Err(problem) => problem
+                .place
+                .as_ref()
+                .is_some_and(|place| place.quoted() == "false"),
+        };
+        if has_no_baseline {
+            return Err(
+                "there is nothing to audit against: give a --preset that has a `baseline`".into(),
+            );
+        }
+        let mut plan = Plan::new(root);
+        plan.add(CaseFile { name, path }, Ok(case?));
+        tests.append(&mut plan.tests);
+    }
+    let engine = args
+        .machine
+        .engine(Policy::from_environment()?, false, false);
+    let next_steps = |test: &Identity| {
+        let words = [
+            vec![shown(&test.path).display().to_string()],
+            args.framework.flags(),
+            args.machine.flags(),
+        ]
+        .concat();
+        let rerun = command_line(
+            ["trytrace", "audit"]
+                .into_iter()
+                .chain(words.iter().map(String::as_str)),
+        );
+        NextSteps {
+            rerun,
+            update: String::new(),
+            review: None,
+        }
+    };
+    let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
+    args.machine
+        .execute(&engine, tests, |outcome| reporter.add(outcome));
+    reporter.finish()
+}
+
+/// A program's root, and its path in full.
+pub(super) fn locate(program: &Path) -> Result<(Root, PathBuf), Problem> {
+    let (root, path) = Root::enclosing(program)?;
+    match path.is_file() && path.extension().is_none_or(|extension| extension != "toml") {
+        true => Ok((root, path)),
+        false => Err(Problem::new(format!(
+            "{} is not a program; `trytrace run` takes cases",
+            program.display()
+        ))),
+    }
+}
+
+impl Framework {
+    /// The first lines of a case at `case` that runs `program`.
+    pub(super) fn head(&self, program: &Path, case: &Path) -> Result<String, Problem> {
+        let mut head = String::new();
+        if let Some(preset) = &self.preset {
+            let file = preset
+                .ends_with(".toml")
+                .then(|| Root::enclosing(Path::new(preset)))
+                .transpose()?;
+            head += &format!(
+                "preset = {}\n",
+                quoted(&file.map_or(preset.clone(), |(_, file)| relative(&file, case)))
+            );
+        }
+        if !self.internal.is_empty() {
+            let names: Vec<String> = self.internal.iter().map(|name| quoted(name)).collect();
+            head += &format!("internal = [{}]\n", names.join(", "));
+        }
+        Ok(head + &format!("program = {}\n", quoted(&relative(program, case))))
+    }
+
+    fn flags(&self) -> Vec<String> {
+        let preset = self.preset.iter().map(|preset| ("--preset", preset));
+        let flags = preset.chain(self.internal.iter().map(|name| ("--internal", name)));
+        flags
+            .flat_map(|(flag, value)| [flag.to_owned(), value.clone()])
+            .collect()
+    }
+}
+
+/// `text` as a TOML string on one line.
+pub(super) fn quoted(text: &str) -> String {
+    let is_literal =
+        text.contains(['"', '\\']) && !text.contains(|c: char| c == '\'' || c.is_control());
+    match is_literal {
+        true => format!("'{text}'"),
+        // JSON leaves this one control character bare, and TOML does not.
+        false => serde_json::Value::from(text)
+            .to_string()
+            .replace('\x7f', "\\u007f"),
+    }
+}
+
+/// `target` as the file `from` would name it.
+fn relative(target: &Path, from: &Path) -> String {
+    let mut folders = from.ancestors().skip(1).enumerate();
+    let (climb, rest) = folders
+        .find_map(|(climb, folder)| Some((climb, target.strip_prefix(folder).ok()?)))
+        .unwrap_or((0, target));
+    "../".repeat(climb)
+        + &rest
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
+}

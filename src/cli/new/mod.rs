@@ -1,0 +1,122 @@
+//! `trytrace new`: runs a program, writes down what it did, and runs the result as a case.
+
+mod draft;
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use super::Exit;
+use super::audit::{Framework, locate};
+use super::execute::Machine;
+use super::reporter::{Output, Reporter};
+use crate::case::{CaseFile, Loader, Root};
+use crate::check::snapshot::Policy;
+use crate::document::shown;
+use crate::engine::Plan;
+use crate::report::Identity;
+use crate::report::human::{NextSteps, command_line};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A program that fails
+    program: PathBuf,
+    /// The case file to write [default: beside a program under `cases`, and else in ./cases]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    framework: Framework,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+pub(super) fn run(args: &Args) -> Exit {
+    let (program_root, program) = locate(&args.program)?;
+    let beside = program.with_extension("toml");
+    let in_cases = || Path::new("cases").join(beside.file_name().unwrap_or_default());
+    let wanted = args.output.clone().unwrap_or_else(|| {
+        if program_root.folder.ends_with("cases") {
+            beside.clone()
+        } else {
+            in_cases()
+        }
+    });
+    let cannot_write = |error| format!("cannot write {}: {error}", shown(&wanted).display());
+    if wanted.exists()
+        || wanted
+            .extension()
+            .is_none_or(|extension| extension != "toml")
+    {
+        return Err(format!(
+            "{} exists, or is no .toml file: name another with --output",
+            shown(&wanted).display()
+        )
+        .into());
+    }
+    let folder = wanted
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    let is_new_folder = !folder.exists();
+    std::fs::create_dir_all(folder).map_err(cannot_write)?;
+    let (root, folder) = Root::enclosing(folder)?;
+    let file = root.case_file(folder.join(wanted.file_name().unwrap_or_default()));
+    let head = args.framework.head(&program, &file.path)?;
+
+    let engine = args.machine.engine(Policy::UPDATE, false, false);
+    let plan_of = |text: &str, file: &CaseFile| {
+        let mut plan = Plan::new(root.clone());
+        plan.add(
+            file.clone(),
+            Loader::default().load_text(&root, file.clone(), text),
+        );
+        plan
+    };
+    // An expectation that any error meets stands in for the snapshot, which is not to be written yet.
+    let trial_text = format!("{head}snapshot = false\nexpect.absent = [\"<no function>\"]\n");
+    let mut outcomes = Vec::new();
+    args.machine
+        .execute(&engine, plan_of(&trial_text, &file).tests, |outcome| {
+            outcomes.push(outcome);
+            ControlFlow::Continue(())
+        });
+
+    let output = Output::default();
+    let is_complete = outcomes.iter().all(draft::can_describe);
+    let next_steps = |_: &Identity| {
+        let (verb, path) = if is_complete {
+            ("run", &file.path)
+        } else {
+            ("new", &program)
+        };
+        let rerun = command_line(["trytrace", verb, &shown(path).to_string_lossy()]);
+        NextSteps {
+            update: format!("{rerun} --update"),
+            rerun,
+            review: None,
+        }
+    };
+    let mut reporter = Reporter::new(&output, outcomes.len(), &next_steps);
+    if !is_complete {
+        if is_new_folder {
+            let _ = std::fs::remove_dir(&folder);
+        }
+        let _ = outcomes
+            .into_iter()
+            .filter(|outcome| !draft::can_describe(outcome))
+            .try_for_each(|outcome| reporter.add(outcome));
+        return reporter.finish();
+    }
+
+    let case = Loader::default().load_text(&root, file.clone(), &trial_text)?;
+    let text = head + &draft::checks(&case, &root, &outcomes)?;
+    std::fs::File::create_new(&file.path)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(cannot_write)?;
+    super::print(format!("wrote {}\n", shown(&file.path).display()).as_bytes())?;
+    args.machine
+        .execute(&engine, plan_of(&text, &file).tests, |outcome| {
+            reporter.add(outcome)
+        });
+    reporter.finish()
+}

@@ -1,0 +1,248 @@
+//! Prints outcomes as they come, in the chosen format, and gives the exit code.
+
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Exit;
+use crate::finding::{Finding, counted};
+use crate::report::human::{NextSteps, Painter};
+use crate::report::junit::Junit;
+use crate::report::{Identity, Outcome, Status, github, json};
+use crate::trace::printable;
+
+#[derive(clap::Args, Default)]
+pub(super) struct Output {
+    /// How to print the results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also write a JUnit report to this file
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Fail the tests whose `requires` are not met
+    #[arg(long, env = "TRYTRACE_DENY_SKIPS", value_parser = clap::builder::FalseyValueParser::new())]
+    deny_skips: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// For people
+    #[default]
+    Human,
+    /// JSON Lines, one test a line
+    Json,
+    /// JUnit XML
+    Junit,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+pub(super) struct Reporter<'a> {
+    output: &'a Output,
+    next_steps: &'a (dyn Fn(&Identity) -> NextSteps + Sync),
+    painter: Painter,
+    progress: ProgressBar,
+    junit: Junit,
+    /// By test name, to be printed together at the end.
+    failures: Vec<(String, String)>,
+    tally: Tally,
+    began: Instant,
+    /// What went wrong with standard output, after which nothing more is printed.
+    broken: Option<io::Error>,
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+    skipped: usize,
+    errors: usize,
+    recorded: usize,
+}
+
+impl<'a> Reporter<'a> {
+    pub(super) fn new(
+        output: &'a Output,
+        tests: usize,
+        next_steps: &'a (dyn Fn(&Identity) -> NextSteps + Sync),
+    ) -> Self {
+        // It draws only on a terminal.
+        let progress = ProgressBar::new(tests as u64);
+        progress.set_style(
+            ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed}")
+                .expect("a valid template"),
+        );
+        progress.tick();
+        Reporter {
+            output,
+            next_steps,
+            painter: Painter::for_stdout(),
+            progress,
+            junit: Junit::default(),
+            failures: Vec::new(),
+            tally: Tally::default(),
+            began: Instant::now(),
+            broken: None,
+        }
+    }
+
+    pub(super) fn add(&mut self, mut outcome: Outcome) -> ControlFlow<()> {
+        if let (true, Status::Skipped(reason)) = (self.output.deny_skips, &outcome.status) {
+            outcome.findings.push(Finding::new(
+                "skipped",
+                format!("skipped under --deny-skips: {reason}"),
+            ));
+            outcome.status = Status::Failed;
+        }
+        *match outcome.status {
+            Status::Passed => &mut self.tally.passed,
+            Status::Failed => &mut self.tally.failed,
+            Status::Skipped(_) => &mut self.tally.skipped,
+            Status::Error => &mut self.tally.errors,
+        } += 1;
+        self.tally.recorded += usize::from(outcome.recorded);
+
+        let next_steps = || (self.next_steps)(&outcome.identity);
+        if self.output.junit.is_some() || self.output.format == Format::Junit {
+            self.junit.add(&outcome, || {
+                Painter { colour: false }.failure(&outcome, &next_steps())
+            });
+        }
+        match self.output.format {
+            Format::Human => {
+                let mut text = self.status_line(&outcome);
+                match outcome.findings.is_empty() {
+                    true => text += &self.painter.rows(&outcome.attempts),
+                    false => self.failures.push((
+                        outcome.identity.name.clone(),
+                        self.painter.failure(&outcome, &next_steps()),
+                    )),
+                }
+                self.print(|out| out.write_all(text.as_bytes()));
+            }
+            Format::Json => self.print(|out| json::write(out, &outcome)),
+            Format::Github if outcome.status != Status::Passed => {
+                let lines = github::annotations(&outcome, &next_steps().rerun);
+                self.print(|out| out.write_all(lines.as_bytes()));
+            }
+            Format::Github | Format::Junit => {}
+        }
+        self.progress.inc(1);
+        // With nobody reading, only the exit code is still wanted, and one failure settles that.
+        let is_settled = self.broken.is_some()
+            && self.output.junit.is_none()
+            && self.tally.failed + self.tally.errors > 0;
+        if is_settled {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Exit {
+        self.progress.finish_and_clear();
+        let mut text = String::new();
+        self.failures.sort();
+        for (name, failure) in &self.failures {
+            let heading = self.painter.paint(
+                Style::new().bold(),
+                format!("---- {} ----", printable(name)),
+            );
+            text += &format!("\n{heading}\n{failure}");
+        }
+        let junit = std::mem::take(&mut self.junit);
+        match self.output.format {
+            Format::Human | Format::Github => {
+                text += &self.summary();
+                self.print(|out| out.write_all(text.as_bytes()));
+            }
+            Format::Junit => self.print(|out| junit.write(out)),
+            Format::Json => {}
+        }
+        if let Some(path) = &self.output.junit {
+            let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+            let written = folder
+                .and_then(|()| std::fs::File::create(path))
+                .and_then(|file| junit.write(file));
+            written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        }
+        if let Some(error) = self
+            .broken
+            .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
+            return Err(format!("cannot write the report: {error}").into());
+        }
+        Ok(ExitCode::from(match self.tally {
+            Tally { errors: 1.., .. } => 2,
+            Tally { failed: 1.., .. } => 1,
+            _ => 0,
+        }))
+    }
+
+    pub(super) fn is_unheard(&self) -> bool {
+        self.broken.is_some()
+    }
+
+    fn status_line(&self, outcome: &Outcome) -> String {
+        let (colour, word, detail) = match &outcome.status {
+            Status::Passed if outcome.recorded => {
+                (AnsiColor::Green, "pass ", " (snapshot written)".to_owned())
+            }
+            Status::Passed => (AnsiColor::Green, "pass ", String::new()),
+            Status::Failed => (AnsiColor::Red, "FAIL ", String::new()),
+            Status::Error => (AnsiColor::Red, "ERROR", String::new()),
+            Status::Skipped(reason) => (
+                AnsiColor::Yellow,
+                "skip ",
+                format!(": {}", printable(reason)),
+            ),
+        };
+        format!(
+            "{} {}{detail}\n",
+            self.painter.paint(colour.on_default(), word),
+            printable(&outcome.identity.name)
+        )
+    }
+
+    fn summary(&self) -> String {
+        let Tally {
+            passed,
+            failed,
+            skipped,
+            errors,
+            recorded,
+        } = self.tally;
+        let extras = [
+            (skipped, format!("{skipped} skipped")),
+            (errors, format!("{errors} could not be checked")),
+            (
+                recorded,
+                format!("{} written", counted(recorded, "snapshot")),
+            ),
+        ];
+        let extras: String = extras
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(_, text)| format!(", {text}"))
+            .collect();
+        format!(
+            "\n{passed} passed, {failed} failed{extras} in {:.2}s\n",
+            self.began.elapsed().as_secs_f64()
+        )
+    }
+
+    fn print(&mut self, write: impl FnOnce(&mut io::StdoutLock<'static>) -> io::Result<()>) {
+        if self.broken.is_none() {
+            let mut out = io::stdout().lock();
+            self.broken = self
+                .progress
+                .suspend(|| write(&mut out).and_then(|()| out.flush()))
+                .err();
+        }
+    }
+}

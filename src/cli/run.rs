@@ -1,0 +1,227 @@
+//! `trytrace run`.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::Exit;
+use super::execute::Machine;
+use super::reporter::{Output, Reporter};
+use crate::case::{CaseFile, Root};
+use crate::check::snapshot::{Policy, is_ci};
+use crate::document::{Problem, shown, unknown};
+use crate::engine::{Engine, Plan, Test};
+use crate::report::Identity;
+use crate::report::human::{NextSteps, command_line};
+use crate::stable_hash::stable_hash;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Case files, or folders of them
+    #[arg(default_value = "cases", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Run only the tests whose name holds this text; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    filter: Vec<String>,
+    /// Have --filter match whole names
+    #[arg(long, requires = "filter")]
+    exact: bool,
+    /// Run only this mode; may be repeated
+    #[arg(long, value_name = "NAME")]
+    mode: Vec<String>,
+    /// Run the Ith of N parts of the suite, counting from 1
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<(u64, u64)>,
+    /// Write the snapshot of every test that passes its other checks
+    #[arg(long)]
+    update: bool,
+    /// Show the matcher's attempts, the best first
+    #[arg(long)]
+    explain: bool,
+    /// Name the selected tests, and run none
+    #[arg(long)]
+    pub(super) list: bool,
+    #[command(flatten)]
+    pub(super) machine: Machine,
+    #[command(flatten)]
+    pub(super) output: Output,
+}
+
+/// Some of the case files under one root.
+pub(super) struct Listing {
+    pub(super) root: Root,
+    pub(super) files: Vec<CaseFile>,
+    /// They are all of them.
+    pub(super) is_whole: bool,
+}
+
+pub(super) fn run(args: &Args) -> Exit {
+    let engine = args.engine(false)?;
+    let listings = args.listings()?;
+    let is_full_run = args.filter.is_empty() && args.mode.is_empty() && args.shard.is_none();
+    let mut tests = Vec::new();
+    for Listing {
+        root,
+        files,
+        is_whole,
+    } in listings
+    {
+        let mut plan = Plan::of(root, files);
+        if is_whole && is_full_run && is_ci() {
+            plan.add_stale_check();
+        }
+        tests.append(&mut plan.tests);
+    }
+    args.refuse_idle_selectors(&tests)?;
+    tests.retain(|test| args.selects(test));
+    if args.list {
+        return list(&tests);
+    }
+    let next_steps = |test: &Identity| args.next_steps(test, &engine);
+    let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
+    args.machine
+        .execute(&engine, tests, |outcome| reporter.add(outcome));
+    reporter.finish()
+}
+
+fn list(tests: &[Test]) -> Exit {
+    let names: String = tests
+        .iter()
+        .map(|test| format!("{}\n", crate::trace::printable(&test.identity.name)))
+        .collect();
+    super::print(names.as_bytes())?;
+    tests
+        .iter()
+        .find_map(Test::problem)
+        .map_or(Ok(std::process::ExitCode::SUCCESS), |problem| {
+            Err(problem.clone().into())
+        })
+}
+
+/// The case files that `paths` name, each once, by their root.
+pub(super) fn list_cases(paths: &[PathBuf]) -> Result<Vec<Listing>, Problem> {
+    let mut listings: Vec<Listing> = Vec::new();
+    let mut seen = HashSet::new();
+    for given in paths {
+        let (root, path) = Root::enclosing(given)?;
+        let mut files = root.cases_under(&path)?;
+        if files.is_empty() {
+            return Err(Problem::new(format!(
+                "there are no cases in {}",
+                given.display()
+            )));
+        }
+        files.retain(|file| seen.insert(file.path.clone()));
+        let is_whole = path == root.folder;
+        match listings.iter_mut().find(|listing| listing.root == root) {
+            Some(listing) => {
+                listing.files.append(&mut files);
+                listing.is_whole |= is_whole;
+            }
+            None => listings.push(Listing {
+                root,
+                files,
+                is_whole,
+            }),
+        }
+    }
+    Ok(listings)
+}
+
+impl Args {
+    pub(super) fn engine(&self, watch: bool) -> Result<Engine, Problem> {
+        let policy = if self.update {
+            Policy::UPDATE
+        } else {
+            Policy::from_environment()?
+        };
+        Ok(self.machine.engine(policy, self.explain, watch))
+    }
+
+    pub(super) fn listings(&self) -> Result<Vec<Listing>, Problem> {
+        list_cases(&self.paths)
+    }
+
+    pub(super) fn selects(&self, test: &Test) -> bool {
+        let in_shard =
+            |(index, count): (u64, u64)| stable_hash(&test.identity.case) % count == index - 1;
+        self.passes_filters(test) && self.shard.is_none_or(in_shard)
+    }
+
+    fn passes_filters(&self, test: &Test) -> bool {
+        let has_mode = test
+            .identity
+            .mode
+            .as_ref()
+            .is_some_and(|mode| self.mode.contains(mode));
+        (self.filter.is_empty()
+            || self
+                .filter
+                .iter()
+                .any(|filter| test.matches(filter, self.exact)))
+            && (self.mode.is_empty() || has_mode || test.problem().is_some())
+    }
+
+    /// A selector that picks nothing is a slip. An empty shard is not: a small suite has some.
+    pub(super) fn refuse_idle_selectors(&self, tests: &[Test]) -> Result<(), Problem> {
+        let mut modes: Vec<&str> = tests
+            .iter()
+            .filter_map(|test| test.identity.mode.as_deref())
+            .collect();
+        modes.sort_unstable();
+        modes.dedup();
+        let all_loaded = tests.iter().all(|test| test.problem().is_none());
+        if let Some(mode) = self
+            .mode
+            .iter()
+            .find(|mode| all_loaded && !modes.contains(&mode.as_str()))
+        {
+            return Err(Problem::new(unknown("mode", mode, &modes)));
+        }
+        match tests.iter().any(|test| self.passes_filters(test)) {
+            true => Ok(()),
+            false => Err(Problem::new(
+                "no test matches --filter and --mode; --list shows the names",
+            )),
+        }
+    }
+
+    pub(super) fn next_steps(&self, test: &Identity, engine: &Engine) -> NextSteps {
+        let path = |path| shown(path).display().to_string();
+        // The path of a case gives the same root only if the root is found by its name.
+        let selection = match (test.root.ends_with("cases"), &test.mode) {
+            (true, Some(mode)) => vec![path(&test.path), "--mode".to_owned(), mode.clone()],
+            (true, None) => vec![path(&test.path)],
+            (false, _) if test.path == test.root => vec![path(&test.root)],
+            (false, _) => vec![
+                path(&test.root),
+                "--exact".to_owned(),
+                "--filter".to_owned(),
+                test.name.clone(),
+            ],
+        };
+        let words = [selection, self.machine.flags()].concat();
+        let rerun = command_line(
+            ["trytrace", "run"]
+                .into_iter()
+                .chain(words.iter().map(String::as_str)),
+        );
+        let root = path(&test.root);
+        let review = ["trytrace", "review"]
+            .into_iter()
+            .chain(Some(root.as_str()).filter(|root| *root != "cases"));
+        NextSteps {
+            update: format!("{rerun} --update"),
+            rerun,
+            review: (!engine.is_read_only()).then(|| command_line(review)),
+        }
+    }
+}
+
+fn parse_shard(text: &str) -> Result<(u64, u64), String> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    numbers
+        .filter(|(index, count)| (1..=*count).contains(index))
+        .ok_or_else(|| "expected I/N, with I from 1 to N".to_owned())
+}

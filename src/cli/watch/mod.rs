@@ -1,0 +1,152 @@
+//! `trytrace watch`: keeps interpreters warm, and reruns the cases that an edit can affect.
+
+mod files;
+
+use std::collections::{HashMap, HashSet};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::Exit;
+use super::reporter::Reporter;
+use super::run::{self, Listing};
+use crate::engine::{Engine, Plan, Test};
+use crate::report::{Identity, Status};
+use files::{Changes, FileId, Files};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Args {
+    #[command(flatten)]
+    run: run::Args,
+}
+
+/// What the last result of a case rests on.
+#[derive(Default)]
+struct Inputs {
+    files: HashSet<FileId>,
+    /// Its program may have read other files too, or have failed for want of one.
+    is_open: bool,
+}
+
+struct Watch<'a> {
+    args: &'a run::Args,
+    engine: Engine,
+    files: Files,
+    inputs: HashMap<PathBuf, Inputs>,
+}
+
+pub(super) fn run(args: &Args) -> Exit {
+    let args = &args.run;
+    if args.list {
+        return run::run(args);
+    }
+    let mut watch = Watch {
+        args,
+        engine: args.engine(true)?,
+        files: Files::new()?,
+        inputs: HashMap::new(),
+    };
+    let listings = args.listings()?;
+    for Listing { root, .. } in &listings {
+        watch.files.watch_suite(root)?;
+    }
+    let mut tests = watch.affected(listings, &Changes::default())?;
+    args.refuse_idle_selectors(&tests)?;
+    loop {
+        tests.retain(|test| args.selects(test));
+        if !tests.is_empty() {
+            if !watch.round(tests)? {
+                return Ok(ExitCode::from(2));
+            }
+            let _ = writeln!(
+                std::io::stderr(),
+                "Waiting for edits. Ctrl-C ends the watch."
+            );
+        }
+        let changes = watch.files.wait()?;
+        let files = &watch.files;
+        watch.engine.forget(&|path| {
+            changes.affects_everything
+                || files
+                    .known(path)
+                    .is_some_and(|file| changes.files.contains(&file))
+        });
+        // Cases may be missing for a moment, as when a branch is switched.
+        let listings = args
+            .listings()
+            .inspect_err(|problem| eprintln!("error: {problem}"))
+            .unwrap_or_default();
+        tests = watch.affected(listings, &changes)?;
+    }
+}
+
+impl Watch<'_> {
+    /// The tests of the cases that are new, or whose last result `changes` put in doubt.
+    fn affected(&mut self, listings: Vec<Listing>, changes: &Changes) -> notify::Result<Vec<Test>> {
+        let listed: HashSet<&PathBuf> = listings
+            .iter()
+            .flat_map(|listing| &listing.files)
+            .map(|file| &file.path)
+            .collect();
+        self.inputs.retain(|case, inputs| {
+            let is_doubtful = changes.affects_everything
+                || (inputs.is_open && changes.affects_open)
+                || !inputs.files.is_disjoint(&changes.files);
+            listed.contains(case) && !is_doubtful
+        });
+        let mut tests = Vec::new();
+        for Listing {
+            root, mut files, ..
+        } in listings
+        {
+            files.retain(|file| !self.inputs.contains_key(&file.path));
+            tests.append(&mut Plan::of(root, files).tests);
+        }
+        for test in &tests {
+            let case = &test.identity.path;
+            let mut settings: Vec<PathBuf> = test
+                .case()
+                .map(|case| case.layer_paths.clone())
+                .unwrap_or_default();
+            settings.extend([case.clone()].into_iter().chain(test.snapshot_path()));
+            self.depend(case, &settings)?;
+        }
+        Ok(tests)
+    }
+
+    /// Runs `tests`, and says whether anybody still reads the report.
+    fn round(&mut self, tests: Vec<Test>) -> Result<bool, Box<dyn std::error::Error>> {
+        let next_steps = |test: &Identity| self.args.next_steps(test, &self.engine);
+        let mut reporter = Reporter::new(&self.args.output, tests.len(), &next_steps);
+        let mut reads = Vec::new();
+        self.args
+            .machine
+            .execute(&self.engine, tests, |mut outcome| {
+                reads.push((
+                    outcome.identity.path.clone(),
+                    outcome.read.take(),
+                    outcome.status == Status::Error,
+                ));
+                reporter.add(outcome)
+            });
+        let is_heard = !reporter.is_unheard();
+        reporter.finish()?;
+        for (case, read, is_error) in reads {
+            self.depend(&case, read.as_deref().unwrap_or_default())?
+                .is_open |= read.is_none() || is_error;
+        }
+        if self.inputs.values().any(|inputs| inputs.is_open) {
+            self.files.watch_projects()?;
+        }
+        Ok(is_heard)
+    }
+
+    fn depend(&mut self, case: &Path, files: &[PathBuf]) -> notify::Result<&mut Inputs> {
+        let inputs = self.inputs.entry(case.to_owned()).or_default();
+        for path in files {
+            inputs.files.extend(self.files.follow(path)?);
+        }
+        Ok(inputs)
+    }
+}

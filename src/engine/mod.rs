@@ -1,0 +1,53 @@
+//! Plans a suite's tests, and takes each from case to run to trace to findings.
+
+mod judge;
+mod plan;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::check::snapshot::Policy;
+use crate::parse::Format;
+use crate::run::Runner;
+
+pub(crate) use plan::{Plan, Test};
+
+/// Traces are walked recursively, and may nest a thousand deep.
+pub(crate) const STACK_BYTES: usize = 64 << 20;
+
+pub(crate) struct Options {
+    pub(crate) python: Option<PathBuf>,
+    pub(crate) formats: Vec<Arc<dyn Format>>,
+    pub(crate) snapshots: Policy,
+    pub(crate) explain: bool,
+    /// Outcomes list the files that their runs read.
+    pub(crate) watch: bool,
+}
+
+/// Runs tests, from any number of threads with `STACK_BYTES` of stack.
+pub(crate) struct Engine {
+    runner: Runner,
+    snapshots: Policy,
+    explain: bool,
+}
+
+impl Engine {
+    pub(crate) fn new(options: Options) -> Engine {
+        let runner = Runner::new(options.python, options.formats, options.watch);
+        Engine {
+            runner,
+            snapshots: options.snapshots,
+            explain: options.explain,
+        }
+    }
+
+    /// Readies the engine for another round, after these files have changed.
+    #[cfg(feature = "cli")]
+    pub(crate) fn forget(&mut self, has_changed: &dyn Fn(&std::path::Path) -> bool) {
+        self.runner.forget(has_changed);
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.snapshots.is_read_only()
+    }
+}

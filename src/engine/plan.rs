@@ -1,0 +1,191 @@
+//! Turns case files into tests.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::judge::SharedRun;
+use crate::case::{Case, CaseFile, Loader, Root};
+use crate::check::snapshot::Store;
+use crate::document::Problem;
+use crate::report::Identity;
+
+const STALE_TEST: &str = "stale-snapshots";
+
+/// The tests of some of one suite's cases.
+pub(crate) struct Plan {
+    home: Arc<Home>,
+    pub(crate) tests: Vec<Test>,
+}
+
+/// What all the cases of a suite have in common.
+pub(super) struct Home {
+    pub(super) root: Root,
+    pub(super) store: Store,
+}
+
+pub(crate) struct Test {
+    pub(crate) identity: Identity,
+    pub(super) work: Work,
+}
+
+pub(super) enum Work {
+    Run(Arc<Planned>, usize),
+    Skip(String),
+    /// The case did not load, or its requirements could not be looked into.
+    Broken(Problem),
+    Stale(Vec<PathBuf>),
+}
+
+/// A case, with the runs that its tests share. Those are freed with its last test.
+pub(super) struct Planned {
+    pub(super) case: Case,
+    pub(super) home: Arc<Home>,
+    pub(super) shared_runs: Mutex<HashMap<String, Arc<SharedRun>>>,
+}
+
+impl Plan {
+    pub(crate) fn new(root: Root) -> Plan {
+        Plan {
+            home: Arc::new(Home {
+                store: Store::of(&root),
+                root,
+            }),
+            tests: Vec::new(),
+        }
+    }
+
+    pub(crate) fn of(root: Root, files: Vec<CaseFile>) -> Plan {
+        let (mut plan, mut loader) = (Plan::new(root), Loader::default());
+        for file in files {
+            let case = loader.load(&plan.home.root, file.clone());
+            plan.add(file, case);
+        }
+        plan
+    }
+
+    /// Adds a test for each mode, or one that fails if the case did not load.
+    pub(crate) fn add(&mut self, file: CaseFile, case: Result<Case, Problem>) {
+        let root = &self.home.root.folder;
+        let case = match case {
+            Ok(case) => case,
+            Err(problem) => {
+                return self.tests.push(Test {
+                    identity: Identity::new(root, &file, None),
+                    work: Work::Broken(problem),
+                });
+            }
+        };
+        let planned = Arc::new(Planned {
+            case,
+            home: Arc::clone(&self.home),
+            shared_runs: Mutex::default(),
+        });
+        self.tests.extend(
+            planned
+                .case
+                .modes
+                .iter()
+                .enumerate()
+                .map(|(index, mode)| Test {
+                    identity: Identity::new(root, &file, mode.name.clone()),
+                    work: Work::Run(Arc::clone(&planned), index),
+                }),
+        );
+    }
+
+    /// The snapshot files that the tests use, and the suite's other ones. A case that did not load
+    /// may use any that bears its name.
+    pub(crate) fn snapshots(&self) -> (HashSet<PathBuf>, Vec<PathBuf>) {
+        let store = &self.home.store;
+        let mut used: HashSet<PathBuf> =
+            self.tests.iter().filter_map(Test::snapshot_path).collect();
+        let broken: HashSet<&str> = self
+            .tests
+            .iter()
+            .filter(|test| test.problem().is_some())
+            .map(|test| &*test.identity.case)
+            .collect();
+        let is_claimed = |path: &PathBuf| {
+            store
+                .case_of(path)
+                .is_some_and(|case| broken.contains(&*case))
+        };
+        let (claimed, stale): (Vec<_>, Vec<_>) =
+            store.others(&used).into_iter().partition(is_claimed);
+        used.extend(claimed);
+        (used, stale)
+    }
+
+    /// Adds a test that fails if a snapshot belongs to no test. The plan has to hold every case.
+    pub(crate) fn add_stale_check(&mut self) {
+        let (_, mut stale) = self.snapshots();
+        stale.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "snap")
+        });
+        if !stale.is_empty() {
+            let root = &self.home.root.folder;
+            let file = CaseFile {
+                name: STALE_TEST.to_owned(),
+                path: root.clone(),
+            };
+            self.tests.push(Test {
+                identity: Identity::new(root, &file, None),
+                work: Work::Stale(stale),
+            });
+        }
+    }
+}
+
+impl Test {
+    pub(crate) fn problem(&self) -> Option<&Problem> {
+        match &self.work {
+            Work::Broken(problem) => Some(problem),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn skip_reason(&self) -> Option<&str> {
+        match &self.work {
+            Work::Skip(reason) => Some(reason),
+            _ => None,
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn case(&self) -> Option<&Case> {
+        match &self.work {
+            Work::Run(planned, _) => Some(&planned.case),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn snapshot_path(&self) -> Option<PathBuf> {
+        let Work::Run(planned, index) = &self.work else {
+            return None;
+        };
+        let mode = &planned.case.modes[*index];
+        mode.has_snapshot.then(|| {
+            planned
+                .home
+                .store
+                .path(&planned.case.file.name, mode.name.as_deref())
+        })
+    }
+
+    /// Whether `filter` picks this test. A broken case has no modes, and stands for any that it might have.
+    pub(crate) fn matches(&self, filter: &str, exact: bool) -> bool {
+        let Identity { name, case, .. } = &self.identity;
+        let of_broken_mode = filter
+            .split_once("::")
+            .filter(|_| self.problem().is_some())
+            .map(|(start, _)| start);
+        match exact {
+            true => name == filter || of_broken_mode == Some(case),
+            false => {
+                name.contains(filter) || of_broken_mode.is_some_and(|start| case.ends_with(start))
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! An `[expect]` table: what one error and those under it should look like.
+
+use super::frame::FramePattern;
+use super::stack::StackPattern;
+use super::text::Text;
+use crate::document::{Node, Place, Problem};
+
+pub(crate) const EXPECT_KEYS: &[&str] = &[
+    "type", "message", "notes", "frames", "absent", "cause", "context", "members", "original",
+    "embedded",
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Expectation {
+    pub(crate) kind: Option<Text>,
+    pub(super) message: Option<Text>,
+    pub(super) notes: Option<(Place, Vec<Text>)>,
+    pub(super) frames: Option<StackPattern>,
+    pub(super) absent: Vec<FramePattern>,
+    pub(super) links: Vec<Link>,
+}
+
+/// What is expected of the errors that one relation leads to.
+#[derive(Clone, Debug)]
+pub(super) struct Link {
+    pub(super) relation: Relation,
+    pub(super) place: Place,
+    pub(super) expected: Vec<Expectation>,
+    /// There may be more errors than are expected here.
+    pub(super) open_ended: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Relation {
+    Cause,
+    Context,
+    Members,
+    Original,
+    Embedded,
+}
+
+impl Relation {
+    const ALL: [Relation; 5] = [
+        Relation::Cause,
+        Relation::Context,
+        Relation::Members,
+        Relation::Original,
+        Relation::Embedded,
+    ];
+
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Relation::Cause => "cause",
+            Relation::Context => "context",
+            Relation::Members => "members",
+            Relation::Original => "original",
+            Relation::Embedded => "embedded",
+        }
+    }
+
+    pub(super) fn is_list(self) -> bool {
+        matches!(self, Relation::Members | Relation::Embedded)
+    }
+}
+
+impl Expectation {
+    pub(crate) fn read(node: &Node) -> Result<Expectation, Problem> {
+        let table = node.table()?.only(EXPECT_KEYS)?;
+        let links = Relation::ALL
+            .into_iter()
+            .filter_map(|relation| Some(Link::read(relation, table.get(relation.key())?)));
+        Ok(Expectation {
+            kind: table.read("type", Text::read)?,
+            message: table.read("message", Text::read)?,
+            notes: table.read("notes", |notes| {
+                Ok((notes.place.clone(), notes.each(Text::read)?))
+            })?,
+            frames: table.read("frames", StackPattern::read)?,
+            absent: table.read_each("absent", FramePattern::read)?,
+            links: links.collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Whether some error could fail this. `original` counts only in a mode that promises one.
+    pub(crate) fn checks_something(&self, has_original: bool) -> bool {
+        self.kind.is_some()
+            || self
+                .message
+                .as_ref()
+                .is_some_and(|message| message.as_literal() != Some(""))
+            || self.notes.is_some()
+            || self
+                .frames
+                .as_ref()
+                .is_some_and(|frames| !frames.matches_anything())
+            || !self.absent.is_empty()
+            || self
+                .links
+                .iter()
+                .any(|link| has_original || link.relation != Relation::Original)
+    }
+
+    /// Where this first expects something of an `original`.
+    pub(crate) fn original_place(&self) -> Option<&Place> {
+        self.links.iter().find_map(|link| match link.relation {
+            Relation::Original => Some(&link.place),
+            _ => link.expected.iter().find_map(Expectation::original_place),
+        })
+    }
+
+    /// Whether a frame pattern anywhere in this names a function that `test` accepts.
+    pub(crate) fn names_function(&self, test: fn(&str) -> bool) -> bool {
+        let mut nested = self.links.iter().flat_map(|link| &link.expected);
+        self.frames
+            .as_ref()
+            .is_some_and(|frames| frames.names_function(test))
+            || self
+                .absent
+                .iter()
+                .filter_map(FramePattern::function)
+                .any(test)
+            || nested.any(|inner| inner.names_function(test))
+    }
+}
+
+impl Link {
+    fn read(relation: Relation, node: &Node) -> Result<Link, Problem> {
+        let is_table = node.as_table().is_some();
+        let expected = match relation {
+            _ if node.as_flag() == Some(false) => Vec::new(),
+            Relation::Members => node.each(Expectation::read)?,
+            Relation::Embedded if !is_table => node.each(Expectation::read)?,
+            _ => vec![Expectation::read(node)?],
+        };
+        Ok(Link {
+            relation,
+            place: node.place.clone(),
+            expected,
+            open_ended: is_table,
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! The pattern for one frame.
+
+use std::sync::Arc;
+
+use globset::GlobMatcher;
+
+use super::text::{Bindings, Miss, Text, read_glob};
+use crate::document::{Node, Place, Problem, Table};
+use crate::trace::{Frame, Mark};
+
+pub(crate) const FRAME_KEYS: &[&str] = &[
+    "function",
+    "source",
+    "file",
+    "line",
+    "column",
+    "comment",
+    "mark",
+    "hidden",
+    "printed-source",
+    "regex",
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct FramePattern {
+    pub(crate) place: Place,
+    fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug)]
+enum Field {
+    Function(Text),
+    Source(Text),
+    File(Text),
+    FileGlob(Arc<GlobMatcher>),
+    Line(Text),
+    Column(Text),
+    Comment(Text),
+    Mark(Option<Mark>),
+    Hidden(bool),
+    PrintedSource(bool),
+    /// A regex in place of the whole `"function: source"` string.
+    Whole(Text),
+}
+
+/// The first field of a pattern that a frame fails.
+#[derive(Clone, Debug)]
+pub(super) struct FrameMiss {
+    /// How many fields came before it, which ranks near misses.
+    pub(super) field: usize,
+    pub(super) miss: Miss,
+}
+
+impl FramePattern {
+    pub(crate) fn read(node: &Node) -> Result<FramePattern, Problem> {
+        let Some(text) = node.as_text() else {
+            let table = node
+                .as_table()
+                .ok_or_else(|| node.expected("a frame pattern"))?;
+            return FramePattern::from_table(table.only(FRAME_KEYS)?, &node.place);
+        };
+        let place = node.place.clone();
+        let (function, source) = text.split_once(": ").unwrap_or((text, ""));
+        let (function, source) = (function.trim().trim_end_matches(':'), source.trim_start());
+        if function.is_empty() || function == "..." {
+            return Err(place.problem("expected the pattern of one frame, such as \"step: raise\""));
+        }
+        let mut fields = vec![Field::Function(Text::literal(function, &place))];
+        if !source.is_empty() {
+            fields.push(Field::Source(Text::literal(source, &place)));
+        }
+        Ok(FramePattern { place, fields })
+    }
+
+    /// Reads the frame keys of a table that may hold others.
+    pub(super) fn from_table(table: &Table, place: &Place) -> Result<FramePattern, Problem> {
+        let given = FRAME_KEYS
+            .iter()
+            .filter_map(|key| Some((*key, table.get(key)?)));
+        let fields = given.map(|(key, node)| Field::read(key, node));
+        let fields = fields.collect::<Result<Vec<_>, _>>()?;
+        Ok(FramePattern {
+            place: place.clone(),
+            fields,
+        })
+    }
+
+    pub(crate) fn matches(&self, frame: &Frame) -> bool {
+        self.fit(frame, &Bindings::default()).is_ok()
+    }
+
+    pub(crate) fn matches_anything(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    pub(super) fn fit(&self, frame: &Frame, bound: &Bindings) -> Result<Bindings, FrameMiss> {
+        let mut fields = self.fields.iter().enumerate();
+        fields.try_fold(bound.clone(), |bound, (index, field)| {
+            field
+                .fit(frame, &bound)
+                .map_err(|miss| FrameMiss { field: index, miss })
+        })
+    }
+
+    pub(super) fn binds(&self) -> bool {
+        self.fields.iter().filter_map(Field::text).any(Text::binds)
+    }
+
+    pub(super) fn function(&self) -> Option<&str> {
+        self.fields.iter().find_map(|field| match field {
+            Field::Function(text) => text.as_literal(),
+            _ => None,
+        })
+    }
+
+    pub(super) fn explain(&self, frame: &Frame, miss: &FrameMiss) -> String {
+        if let Miss::Conflict(conflict) = &miss.miss {
+            return conflict.clone();
+        }
+        let quoted = |text: Option<&str>| text.map(|text| format!("`{text}`"));
+        let number = |number: Option<u32>| number.map(|number| number.to_string());
+        let (noun, actual) = match &self.fields[miss.field] {
+            Field::Function(_) => ("function", quoted(Some(frame.function_name()))),
+            Field::Source(_) => ("source line", quoted(frame.source.as_deref())),
+            Field::File(_) | Field::FileGlob(_) => ("file", quoted(frame.file.as_deref())),
+            Field::Line(_) => ("line", number(frame.line)),
+            Field::Column(_) => ("column", number(frame.column)),
+            Field::Comment(_) => ("comment", quoted(frame.comment.as_deref())),
+            Field::Mark(_) => (
+                "mark",
+                frame.mark.map(|mark| format!("{mark:?}").to_lowercase()),
+            ),
+            Field::Hidden(_) => ("`hidden`", Some(frame.hidden.to_string())),
+            Field::PrintedSource(_) => {
+                ("`printed-source`", Some(frame.source_printed().to_string()))
+            }
+            Field::Whole(_) => ("text", quoted(Some(&whole(frame)))),
+        };
+        match actual {
+            Some(actual) => format!("the frame's {noun} is {actual}"),
+            None => format!("the frame has no {noun}"),
+        }
+    }
+}
+
+impl Field {
+    fn read(key: &str, node: &Node) -> Result<Field, Problem> {
+        let number = || match node.as_integer() {
+            Some(number) => Ok(Text::literal(&number.to_string(), &node.place)),
+            None if node.as_table().is_some() => Text::read(node),
+            None => Err(node.expected("an integer or `{ regex = '...' }`")),
+        };
+        Ok(match key {
+            "function" => Field::Function(Text::read(node)?),
+            "source" => Field::Source(Text::read(node)?),
+            "file" => match node.as_text().filter(|file| file.contains('*')) {
+                Some(glob) if glob.starts_with('/') => {
+                    Field::FileGlob(read_glob(glob, &node.place)?)
+                }
+                Some(glob) => Field::FileGlob(read_glob(&format!("**/{glob}"), &node.place)?),
+                None => Field::File(Text::read(node)?),
+            },
+            "line" => Field::Line(number()?),
+            "column" => Field::Column(number()?),
+            "comment" => Field::Comment(Text::read(node)?),
+            "mark" => Field::Mark(node.choice(
+                "mark",
+                &[
+                    ("converted", Some(Mark::Converted)),
+                    ("allowlisted", Some(Mark::Allowlisted)),
+                    ("none", None),
+                ],
+            )?),
+            "hidden" => Field::Hidden(node.flag()?),
+            "printed-source" => Field::PrintedSource(node.flag()?),
+            _ => Field::Whole(Text::regex(node)?),
+        })
+    }
+
+    fn text(&self) -> Option<&Text> {
+        match self {
+            Field::Function(text)
+            | Field::Source(text)
+            | Field::File(text)
+            | Field::Line(text)
+            | Field::Column(text)
+            | Field::Comment(text)
+            | Field::Whole(text) => Some(text),
+            Field::FileGlob(_) | Field::Mark(_) | Field::Hidden(_) | Field::PrintedSource(_) => {
+                None
+            }
+        }
+    }
+
+    fn fit(&self, frame: &Frame, bound: &Bindings) -> Result<Bindings, Miss> {
+        let holds = |fits: bool| {
+            if fits {
+                Ok(bound.clone())
+            } else {
+                Err(Miss::Differs)
+            }
+        };
+        let by_rule = |text: &Text, actual: Option<&str>, rule: fn(&str, &str) -> bool| {
+            text.fit(
+                |literal| actual.is_some_and(|actual| rule(actual, literal)),
+                actual,
+                bound,
+            )
+        };
+        let number = |text: &Text, actual: Option<u32>| {
+            by_rule(
+                text,
+                actual.map(|number| number.to_string()).as_deref(),
+                |a, b| a == b,
+            )
+        };
+        let paths = || {
+            let full = frame.site.as_ref().map(|site| site.path.as_str());
+            frame.file.as_deref().into_iter().chain(full)
+        };
+        match self {
+            Field::Function(text) => text.fit(
+                |name| frame.has_function(name),
+                [frame.function_name()],
+                bound,
+            ),
+            Field::Source(text) => by_rule(text, frame.source.as_deref(), |line, start| {
+                line.starts_with(start)
+            }),
+            Field::File(text) => text.fit(
+                |tail| paths().any(|path| ends_in_path(path, tail)),
+                paths(),
+                bound,
+            ),
+            Field::FileGlob(glob) => holds(paths().any(|path| glob.is_match(path))),
+            Field::Line(text) => number(text, frame.line),
+            Field::Column(text) => number(text, frame.column),
+            Field::Comment(text) => by_rule(text, frame.comment.as_deref(), ends_in_comment),
+            Field::Mark(mark) => holds(frame.mark == *mark),
+            Field::Hidden(hidden) => holds(frame.hidden == *hidden),
+            Field::PrintedSource(printed) => holds(frame.source_printed() == *printed),
+            Field::Whole(text) => {
+                text.fit(|_| false, [frame.function_name(), &whole(frame)], bound)
+            }
+        }
+    }
+}
+
+fn whole(frame: &Frame) -> String {
+    format!(
+        "{}: {}",
+        frame.function_name(),
+        frame.source.as_deref().unwrap_or_default()
+    )
+}
+
+fn ends_in_path(path: &str, tail: &str) -> bool {
+    let head = path.strip_suffix(tail);
+    head.is_some_and(|head| head.is_empty() || head.ends_with(['/', '\\']))
+}
+
+/// A label may follow another comment, as in `# noqa  # boom`.
+fn ends_in_comment(comment: &str, label: &str) -> bool {
+    let head = comment.strip_suffix(label).map(str::trim_end);
+    head.is_some_and(|head| head.is_empty() || head.ends_with('#') || head.ends_with("//"))
+}

@@ -1,0 +1,357 @@
+//! Holds an error against an expectation: one goal per pattern, solved together where they bind.
+
+use super::expectation::{Expectation, Link, Relation};
+use super::explain::{Explained, RULE, out_of_steps};
+use super::frame::FramePattern;
+use super::matcher::{self, Attempt, Budget, Ending, OutOfSteps, Verdict};
+use super::stack::StackPattern;
+use super::text::{Bindings, Miss, Text};
+use crate::document::Place;
+use crate::finding::{Finding, Row, Sign, abridged, counted};
+use crate::trace::{Frame, Trace};
+
+/// What a mode adds to an error, which expectations look past so that one serves every mode.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Additions<'a> {
+    pub(crate) note: Option<&'a str>,
+    pub(crate) original: Option<&'a str>,
+}
+
+impl Additions<'_> {
+    pub(crate) fn is_promised(&self, note: &str) -> bool {
+        self.note.is_some_and(|promised| note.contains(promised))
+    }
+
+    /// The wrapper that holds the unfiltered stack of `error`.
+    pub(crate) fn original_of<'t>(&self, error: &'t Trace) -> Option<&'t Trace> {
+        let wrapper = self.original?;
+        error
+            .cause
+            .as_deref()
+            .filter(|cause| cause.has_type(wrapper))
+    }
+
+    /// The error that carries the user's cause and context: the wrapper takes them over.
+    pub(crate) fn chain_of<'t>(&self, error: &'t Trace) -> &'t Trace {
+        self.original_of(error).unwrap_or(error)
+    }
+}
+
+/// The outcome of holding an error against an expectation.
+#[derive(Default)]
+pub(crate) struct Judged {
+    pub(crate) findings: Vec<Finding>,
+    /// Every stack's ranked attempts, if they were asked for.
+    pub(crate) attempts: Vec<Row>,
+}
+
+struct Goal<'a> {
+    /// The key in the case, such as `cause.frames`.
+    subject: String,
+    test: Test<'a>,
+}
+
+enum Test<'a> {
+    Type(&'a Text, &'a Trace),
+    Within(&'a Text, &'a str),
+    Stack(&'a StackPattern, &'a [Frame]),
+    Absent(&'a FramePattern, &'a [Frame]),
+}
+
+impl Expectation {
+    pub(crate) fn judge(&self, error: &Trace, additions: Additions<'_>, explain: bool) -> Judged {
+        let mut gathered = Gathered {
+            additions,
+            goals: Vec::new(),
+            findings: Vec::new(),
+        };
+        gathered.error(self, error, "");
+        let Gathered {
+            mut goals,
+            findings,
+            ..
+        } = gathered;
+        // An absent frame binds nothing, but may use what any other pattern has bound.
+        goals.sort_by_key(|goal| matches!(goal.test, Test::Absent(..)));
+
+        let mut judged = Judged {
+            findings,
+            attempts: Vec::new(),
+        };
+        let budget = Budget::new();
+        let (mut linked, mut bound) = (Vec::new(), Bindings::default());
+        for goal in &goals {
+            let step = goal.settle(&mut linked, &mut bound, &budget, explain, &mut judged);
+            if step.is_err() {
+                judged.findings.push(out_of_steps(goal.place()));
+                break;
+            }
+        }
+        judged
+    }
+}
+
+struct Gathered<'a> {
+    additions: Additions<'a>,
+    goals: Vec<Goal<'a>>,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Gathered<'a> {
+    fn error(&mut self, expected: &'a Expectation, error: &'a Trace, prefix: &str) {
+        let mut add = |key: &str, test| {
+            self.goals.push(Goal {
+                subject: format!("{prefix}{key}"),
+                test,
+            })
+        };
+        if let Some(kind) = &expected.kind {
+            add("type", Test::Type(kind, error));
+        }
+        if let Some(message) = &expected.message {
+            add("message", Test::Within(message, &error.message));
+        }
+        if let Some(frames) = &expected.frames {
+            add("frames", Test::Stack(frames, &error.frames));
+        }
+        for pattern in &expected.absent {
+            add("absent", Test::Absent(pattern, &error.frames));
+        }
+        if let Some((place, patterns)) = &expected.notes {
+            let notes: Vec<&String> = error
+                .notes
+                .iter()
+                .filter(|note| !self.additions.is_promised(note))
+                .collect();
+            if notes.len() == patterns.len() {
+                for (pattern, note) in patterns.iter().zip(notes) {
+                    add("notes", Test::Within(pattern, note));
+                }
+            } else {
+                let (wanted, found) = (counted(patterns.len(), "note"), notes.len());
+                let rows = notes
+                    .iter()
+                    .flat_map(|note| Row::lines(Sign::Context, note));
+                let finding = Finding::new(
+                    RULE,
+                    format!("{prefix}notes: expected {wanted}, found {found}"),
+                );
+                self.findings
+                    .push(finding.at(place).showing(abridged(rows.collect())));
+            }
+        }
+        for link in &expected.links {
+            self.link(link, error, prefix);
+        }
+    }
+
+    fn link(&mut self, link: &'a Link, error: &'a Trace, prefix: &str) {
+        let chain = self.additions.chain_of(error);
+        let found: Vec<&Trace> = match link.relation {
+            Relation::Original if self.additions.original.is_none() => return,
+            Relation::Original => self.additions.original_of(error).into_iter().collect(),
+            Relation::Cause => chain.cause.as_deref().into_iter().collect(),
+            Relation::Context => chain.context.as_deref().into_iter().collect(),
+            Relation::Members => error.members.iter().collect(),
+            Relation::Embedded => error.embedded.iter().collect(),
+        };
+        let (key, wanted) = (link.relation.key(), link.expected.len());
+        if found.len() < wanted || (found.len() > wanted && !link.open_ended) {
+            let headline = match (link.relation.is_list(), found.len()) {
+                (true, count) => format!("{prefix}{key}: expected {wanted}, found {count}"),
+                (false, 0) => format!("{prefix}{key}: the error has none"),
+                (false, _) => format!("{prefix}{key}: expected none, but the error has one"),
+            };
+            let rows = found
+                .iter()
+                .map(|error| Row::new(Sign::Context, error.summary()));
+            self.findings.push(
+                Finding::new(RULE, headline)
+                    .at(&link.place)
+                    .showing(abridged(rows.collect())),
+            );
+            return;
+        }
+        for (index, (expected, error)) in link.expected.iter().zip(found).enumerate() {
+            let prefix = match link.open_ended {
+                true => format!("{prefix}{key}."),
+                false => format!("{prefix}{key}[{index}]."),
+            };
+            self.error(expected, error, &prefix);
+        }
+    }
+}
+
+impl<'a> Goal<'a> {
+    /// Meets this goal beside the `linked` ones met so far, or records why it cannot be.
+    fn settle<'g>(
+        &'g self,
+        linked: &mut Vec<&'g Goal<'a>>,
+        bound: &mut Bindings,
+        budget: &Budget,
+        explain: bool,
+        judged: &mut Judged,
+    ) -> Result<(), OutOfSteps> {
+        let mut outcome;
+        if self.binds() {
+            linked.push(self);
+            outcome = self.try_alone(bound, budget)?;
+            // The earlier goals may hold in another way, with values that suit this one too.
+            if outcome.result.is_err()
+                && let Some(solution) = solve(linked, &Bindings::default(), budget)?
+            {
+                outcome = self.try_alone(&solution, budget)?;
+            }
+            match &outcome.result {
+                Ok(extended) => *bound = extended.clone(),
+                Err(_) => drop(linked.pop()),
+            }
+        } else {
+            outcome = self.try_alone(&Bindings::default(), budget)?;
+        }
+        if let (true, Test::Stack(pattern, frames)) = (explain, &self.test) {
+            for (index, attempt) in outcome.attempts.iter().enumerate() {
+                judged.attempts.extend(
+                    Explained {
+                        pattern,
+                        frames,
+                        attempt,
+                    }
+                    .rows(&self.subject, index + 1),
+                );
+            }
+        }
+        judged.findings.extend(outcome.result.err());
+        Ok(())
+    }
+
+    fn try_alone(&self, bound: &Bindings, budget: &Budget) -> Result<Tried, OutOfSteps> {
+        let Test::Stack(pattern, frames) = self.test else {
+            let result = self
+                .fit_directly(bound)
+                .map_err(|miss| self.failure(&miss, bound));
+            return Ok(Tried {
+                result,
+                attempts: Vec::new(),
+            });
+        };
+        let attempts =
+            matcher::search(pattern, frames, bound, budget, &mut |_| Ok(Verdict::Accept))?;
+        let result = match &attempts[0] {
+            Attempt {
+                ending: Ending::Matched,
+                bound,
+                ..
+            } => Ok(bound.clone()),
+            attempt => Err(Explained {
+                pattern,
+                frames,
+                attempt,
+            }
+            .finding(&self.subject)),
+        };
+        Ok(Tried { result, attempts })
+    }
+
+    /// The goals that hold in at most one way.
+    fn fit_directly(&self, bound: &Bindings) -> Result<Bindings, Miss> {
+        match self.test {
+            Test::Type(text, error) => text.fit_type(error, bound),
+            Test::Within(text, actual) => text.fit_within(actual, bound),
+            Test::Absent(pattern, frames)
+                if frames
+                    .iter()
+                    .all(|frame| pattern.fit(frame, bound).is_err()) =>
+            {
+                Ok(bound.clone())
+            }
+            Test::Absent(..) | Test::Stack(..) => Err(Miss::Differs),
+        }
+    }
+
+    fn failure(&self, miss: &Miss, bound: &Bindings) -> Finding {
+        let wanted = self.place().quoted();
+        let (reason, rows): (String, Vec<Row>) = match self.test {
+            Test::Type(_, error) => (
+                format!("expected {wanted}, found {}", error.summary()),
+                Vec::new(),
+            ),
+            Test::Within(_, "") => (format!("expected {wanted}, but it is empty"), Vec::new()),
+            Test::Within(_, actual) => (
+                format!("{wanted} is not in the text"),
+                Row::lines(Sign::Fault, actual).collect(),
+            ),
+            Test::Absent(pattern, frames) => {
+                let sign = |frame| {
+                    if pattern.fit(frame, bound).is_ok() {
+                        Sign::Fault
+                    } else {
+                        Sign::Context
+                    }
+                };
+                (
+                    format!("{wanted} is in the stack"),
+                    frames
+                        .iter()
+                        .map(|frame| Row::frame(sign(frame), frame))
+                        .collect(),
+                )
+            }
+            Test::Stack(..) => unreachable!("the matcher explains a stack"),
+        };
+        let reason = match miss {
+            Miss::Conflict(conflict) => conflict,
+            Miss::Differs => &reason,
+        };
+        Finding::new(RULE, format!("{}: {reason}", self.subject))
+            .at(self.place())
+            .showing(abridged(rows))
+    }
+
+    fn binds(&self) -> bool {
+        match self.test {
+            Test::Type(text, _) | Test::Within(text, _) => text.binds(),
+            Test::Stack(pattern, _) => pattern.frame_patterns().any(FramePattern::binds),
+            Test::Absent(pattern, _) => pattern.binds(),
+        }
+    }
+
+    fn place(&self) -> &Place {
+        match self.test {
+            Test::Type(text, _) | Test::Within(text, _) => &text.place,
+            Test::Stack(pattern, _) => &pattern.place,
+            Test::Absent(pattern, _) => &pattern.place,
+        }
+    }
+}
+
+struct Tried {
+    result: Result<Bindings, Finding>,
+    attempts: Vec<Attempt>,
+}
+
+/// Bindings under which all of `goals` hold.
+fn solve(
+    goals: &[&Goal<'_>],
+    bound: &Bindings,
+    budget: &Budget,
+) -> Result<Option<Bindings>, OutOfSteps> {
+    let Some((goal, rest)) = goals.split_first() else {
+        return Ok(Some(bound.clone()));
+    };
+    let Test::Stack(pattern, frames) = goal.test else {
+        return goal
+            .fit_directly(bound)
+            .map_or(Ok(None), |bound| solve(rest, &bound, budget));
+    };
+    let mut solution = None;
+    matcher::search(pattern, frames, bound, budget, &mut |complete| {
+        solution = solve(rest, &complete.bound, budget)?;
+        Ok(if solution.is_some() {
+            Verdict::Accept
+        } else {
+            Verdict::WrongBindings
+        })
+    })?;
+    Ok(solution)
+}

@@ -1,0 +1,131 @@
+//! Findings for people.
+
+use std::fmt::Write;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstyle::{AnsiColor, Style};
+
+use super::Outcome;
+use crate::document::shown;
+use crate::finding::{Finding, Row, Sign, clipped};
+use crate::trace::printable;
+
+/// The commands that a failure ends with, as each front spells them.
+pub(crate) struct NextSteps {
+    pub(crate) rerun: String,
+    pub(crate) update: String,
+    /// `None` where no pending snapshot was written.
+    pub(crate) review: Option<String>,
+}
+
+/// Renders with or without colour.
+#[derive(Clone, Copy)]
+pub(crate) struct Painter {
+    pub(crate) colour: bool,
+}
+
+impl Painter {
+    pub(crate) fn for_stdout() -> Painter {
+        Painter {
+            colour: anstream::AutoStream::choice(&std::io::stdout())
+                != anstream::ColorChoice::Never,
+        }
+    }
+
+    pub(crate) fn paint(self, style: Style, text: impl std::fmt::Display) -> String {
+        if self.colour {
+            format!("{style}{text}{style:#}")
+        } else {
+            text.to_string()
+        }
+    }
+
+    /// Everything that there is to say of a test that did not pass.
+    pub(crate) fn failure(self, outcome: &Outcome, next: &NextSteps) -> String {
+        let mut text = String::new();
+        for finding in &outcome.findings {
+            text += &self.finding(finding, Some(&outcome.identity.path));
+            text.push('\n');
+        }
+        text += &self.rows(&outcome.attempts);
+        let mut step = |label: &str, command: &str| {
+            let _ = writeln!(
+                text,
+                "{} {}",
+                self.paint(Style::new().bold(), label),
+                printable(command)
+            );
+        };
+        step("rerun:", &next.rerun);
+        if outcome
+            .findings
+            .iter()
+            .any(|finding| finding.rule == "snapshot")
+        {
+            step("if the new trace is right:", &next.update);
+            next.review
+                .iter()
+                .for_each(|review| step("or look at every change:", review));
+        }
+        text
+    }
+
+    /// A finding with no place of its own points at `case`.
+    pub(crate) fn finding(self, finding: &Finding, case: Option<&std::path::Path>) -> String {
+        let headline = clipped(&printable(&finding.headline), 600);
+        let mut group = Group::with_title(Level::ERROR.primary_title(headline).id(finding.rule));
+        let path_of = |path| printable(&shown(path).to_string_lossy()).into_owned();
+        if let Some(place) = &finding.place {
+            let snippet = Snippet::source(place.document_text()).path(path_of(place.path()));
+            group = group.element(snippet.annotation(AnnotationKind::Primary.span(place.span())));
+        } else if let Some(case) = case {
+            group = group.element(Origin::path(path_of(case)));
+        }
+        let renderer = if self.colour {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
+        let mut text = renderer.render(&[group]) + "\n";
+        if !finding.evidence.is_empty() {
+            text = text + "\n" + &self.rows(&finding.evidence);
+        }
+        if let Some(help) = &finding.help {
+            let _ = writeln!(
+                text,
+                "{} {}",
+                self.paint(AnsiColor::Cyan.on_default().bold(), "help:"),
+                printable(help)
+            );
+        }
+        text
+    }
+
+    /// The bar keeps a line of the user's text from starting a line of ours, where a CI runner
+    /// would take it for a command.
+    pub(crate) fn rows(self, rows: &[Row]) -> String {
+        let mut text = String::new();
+        for row in rows {
+            let style = match row.sign {
+                Sign::Heading => Style::new().bold(),
+                Sign::Context => Style::new(),
+                Sign::Missing => AnsiColor::Red.on_default(),
+                Sign::Surplus => AnsiColor::Green.on_default(),
+                Sign::Fault => AnsiColor::Yellow.on_default().bold(),
+            };
+            let _ = writeln!(
+                text,
+                "  | {}",
+                self.paint(style, clipped(row.to_string().trim_end(), 600))
+            );
+        }
+        text
+    }
+}
+
+/// `words` as a shell reads them back.
+pub(crate) fn command_line<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
+    let quoted =
+        |word| shlex::try_quote(word).map_or(format!("{word:?}"), |quoted| quoted.into_owned());
+    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,61 @@
+//! One test a line, for programs.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{Outcome, Status};
+use crate::document::shown;
+use crate::trace::Trace;
+
+#[derive(Serialize)]
+struct Line<'a> {
+    test: &'a str,
+    status: &'static str,
+    findings: Vec<Finding<'a>>,
+    trace: Option<&'a Trace>,
+    /// Why it was skipped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attempts: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    rule: &'a str,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+}
+
+pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
+    let (status, reason) = match &outcome.status {
+        Status::Passed => ("passed", None),
+        Status::Failed => ("failed", None),
+        Status::Skipped(reason) => ("skipped", Some(reason.as_str())),
+        Status::Error => ("error", None),
+    };
+    let findings = outcome.findings.iter().map(|finding| Finding {
+        rule: finding.rule,
+        message: finding.to_string(),
+        file: finding
+            .place
+            .as_ref()
+            .map(|place| shown(place.path()).to_string_lossy().into_owned()),
+        line: finding.place.as_ref().map(|place| place.line()),
+    });
+    let line = Line {
+        test: &outcome.identity.name,
+        status,
+        findings: findings.collect(),
+        trace: outcome.trace.as_ref(),
+        reason,
+        attempts: outcome.attempts.iter().map(ToString::to_string).collect(),
+    };
+    let mut bytes = serde_json::to_vec(&line)?;
+    bytes.push(b'\n');
+    out.write_all(&bytes)
+}

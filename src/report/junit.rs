@@ -1,0 +1,52 @@
+//! A JUnit report, which is written whole at the end.
+
+use std::io::{self, Write};
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{Outcome, Status};
+use crate::trace::printable;
+
+#[derive(Default)]
+pub(crate) struct Junit(Vec<TestCase>);
+
+impl Junit {
+    /// `details` is the failure as people read it.
+    pub(crate) fn add(&mut self, outcome: &Outcome, details: impl FnOnce() -> String) {
+        let mut status = match &outcome.status {
+            Status::Passed => TestCaseStatus::success(),
+            Status::Skipped(_) => TestCaseStatus::skipped(),
+            Status::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        };
+        if let Status::Skipped(reason) = &outcome.status {
+            status.set_message(legal(&printable(reason)));
+        } else if let Some(first) = outcome.findings.first() {
+            status
+                .set_type(first.rule)
+                .set_message(legal(&printable(&first.headline)))
+                .set_description(legal(&details()));
+        }
+        let mut test = TestCase::new(legal(&printable(&outcome.identity.name)), status);
+        test.set_classname(legal(&printable(&outcome.identity.case)))
+            .set_time(outcome.duration);
+        self.0.push(test);
+    }
+
+    pub(crate) fn write(&self, out: impl Write) -> io::Result<()> {
+        let mut tests = self.0.clone();
+        tests.sort_by(|a, b| a.name.as_str().cmp(b.name.as_str()));
+        let mut suite = TestSuite::new("trytrace");
+        suite.add_test_cases(tests);
+        let mut report = Report::new("trytrace");
+        report.add_test_suite(suite);
+        // Through a string, so that a closed pipe or a full disk stays the I/O error that it is.
+        let text = report.to_string().map_err(io::Error::other)?;
+        { out }.write_all(text.as_bytes())
+    }
+}
+
+/// XML has no way to write these two characters.
+fn legal(text: &str) -> String {
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

@@ -1,0 +1,82 @@
+//! What became of one test.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::case::CaseFile;
+use crate::document::Problem;
+use crate::finding::{Finding, Row};
+use crate::trace::Trace;
+
+/// Which test this is.
+#[derive(Clone)]
+#[cfg_attr(
+    not(feature = "cli"),
+    expect(dead_code, reason = "only the command reruns a test by its path")
+)]
+pub(crate) struct Identity {
+    pub(crate) name: String,
+    pub(crate) case: String,
+    pub(crate) mode: Option<String>,
+    pub(crate) path: PathBuf,
+    pub(crate) root: PathBuf,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Status {
+    Passed,
+    Failed,
+    Skipped(String),
+    /// It could not be checked.
+    Error,
+}
+
+pub(crate) struct Outcome {
+    pub(crate) identity: Identity,
+    pub(crate) status: Status,
+    pub(crate) findings: Vec<Finding>,
+    /// After the mode's reference filter, and with runtime frames.
+    pub(crate) trace: Option<Trace>,
+    /// The matcher's attempts, under `--explain`.
+    pub(crate) attempts: Vec<Row>,
+    /// Its snapshot was written.
+    pub(crate) recorded: bool,
+    pub(crate) duration: Duration,
+    /// The files that its runs read, where that is known.
+    pub(crate) read: Option<Vec<PathBuf>>,
+}
+
+impl Identity {
+    pub(crate) fn new(root: &Path, file: &CaseFile, mode: Option<String>) -> Identity {
+        let name = mode
+            .as_ref()
+            .map_or(file.name.clone(), |mode| format!("{}::{mode}", file.name));
+        Identity {
+            name,
+            case: file.name.clone(),
+            mode,
+            path: file.path.clone(),
+            root: root.to_owned(),
+        }
+    }
+}
+
+impl Outcome {
+    pub(crate) fn new(identity: Identity) -> Outcome {
+        Outcome {
+            identity,
+            status: Status::Passed,
+            findings: Vec::new(),
+            trace: None,
+            attempts: Vec::new(),
+            recorded: false,
+            duration: Duration::ZERO,
+            read: None,
+        }
+    }
+
+    pub(crate) fn could_not_check(&mut self, rule: &'static str, problem: Problem) {
+        self.status = Status::Error;
+        self.findings.push(Finding::from_problem(rule, problem));
+    }
+}

@@ -1,0 +1,332 @@
+//! Fills in what the disk knows of each frame, while the run's files still exist.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::classify::Classifier;
+use super::paths::{Paths, replace_folder};
+use super::python::probe_path;
+use super::session::{Scratch, Session};
+use super::sources::{Source, Sources, trailing_comment};
+use super::{Job, Needs, Ran};
+use crate::case::Classes;
+use crate::document::Problem;
+use crate::parse;
+use crate::trace::{Class, Frame, Site, SiteLine, Trace};
+
+struct Annotator<'a> {
+    paths: Paths<'a>,
+    sources: &'a Sources,
+    /// Holds files that are written anew for each run.
+    session: Option<&'a Path>,
+    needs: Needs,
+    /// A deep recursion names the same few files again and again.
+    resolved: HashMap<String, (String, String)>,
+    texts: HashMap<String, Option<Arc<Source>>>,
+    #[cfg(feature = "source-map")]
+    maps: HashMap<String, Option<crate::origin::SourceMap>>,
+}
+
+pub(super) fn annotate(
+    trace: &mut Trace,
+    job: Job<'_>,
+    ran: &Ran,
+    scratch: &Scratch,
+    session: &Session,
+    sources: &Sources,
+) -> Result<(), Problem> {
+    let probe = probe_path(session).to_string_lossy().into_owned();
+    trace.edit_all(|error| {
+        for text in [&mut error.message].into_iter().chain(&mut error.notes) {
+            *text = without_probe(text, &probe);
+        }
+    });
+    find_embedded(trace);
+    trace.edit_all(|error| {
+        error
+            .frames
+            .retain(|frame| frame.file.as_ref() != Some(&probe))
+    });
+
+    let bases: Vec<PathBuf> = [scratch.work()]
+        .into_iter()
+        .chain(ran.bases.clone())
+        .chain([job.project().into()])
+        .collect();
+    let standard_library = ran.standard_library.as_deref();
+    let paths = Paths {
+        bases: &bases,
+        temp: Some(scratch.temp()),
+        standard_library,
+    };
+    let mut annotator = Annotator::new(paths, sources, Some(session.folder()), job.needs);
+    annotator.locate(trace);
+    let program = job.entry_path(scratch);
+    let classifier = Classifier::new(
+        job.classes,
+        &ran.packages,
+        &bases,
+        standard_library,
+        &program,
+        trace,
+    );
+    annotator.describe(trace, &classifier)?;
+
+    let labels = [(scratch.work(), "[scratch]"), (scratch.temp(), "[temp]")];
+    let labels: Vec<_> = labels
+        .into_iter()
+        .chain(ran.bases.iter().map(|base| (base.clone(), "[scratch]")))
+        .collect();
+    trace.edit_all(|error| {
+        for text in [&mut error.message].into_iter().chain(&mut error.notes) {
+            for (folder, label) in &labels {
+                *text = replace_folder(text, folder, label);
+            }
+        }
+    });
+    Ok(())
+}
+
+/// Annotates a trace that came from no case, with files looked for from the current folder.
+pub(crate) fn annotate_printed(trace: &mut Trace) {
+    let here = std::env::current_dir().unwrap_or_default();
+    // Cargo runs a test in its package, and compiles it from the workspace above.
+    let mut bases: Vec<PathBuf> = here
+        .ancestors()
+        .skip(1)
+        .filter(|above| above.join("Cargo.toml").exists())
+        .map(Path::to_owned)
+        .collect();
+    bases.insert(0, here);
+    let (sources, classes) = (Sources::default(), Classes::default());
+    let paths = Paths {
+        bases: &bases,
+        temp: None,
+        standard_library: None,
+    };
+    let mut annotator = Annotator::new(paths, &sources, None, Needs::default());
+    annotator.locate(trace);
+    let classifier = Classifier::new(
+        &classes,
+        &HashMap::new(),
+        &bases,
+        None,
+        Path::new(""),
+        trace,
+    );
+    annotator
+        .describe(trace, &classifier)
+        .expect("only a source map can be bad");
+}
+
+fn find_embedded(trace: &mut Trace) {
+    let mut pending = vec![trace];
+    while let Some(error) = pending.pop() {
+        if error.embedded.is_empty() {
+            error.embedded = parse::embedded(&error.message);
+        }
+        pending.extend(
+            error
+                .cause
+                .as_deref_mut()
+                .into_iter()
+                .chain(error.context.as_deref_mut()),
+        );
+        pending.extend(&mut error.members);
+    }
+}
+
+/// Drops the probe's frames from a stack that a framework wrote into a message.
+fn without_probe(text: &str, probe: &str) -> String {
+    if !text.contains(probe) {
+        return text.to_owned();
+    }
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut dropped_indent = None;
+    let kept = text.split_inclusive('\n').filter(|line| {
+        let is_its_source =
+            !line.trim().is_empty() && dropped_indent.is_some_and(|frame| indent(line) > frame);
+        if !is_its_source {
+            // An MLIR location holds a whole stack on one line, which has to stay.
+            let is_frame = line.contains(probe) && !line.contains("callsite(");
+            dropped_indent = is_frame.then(|| indent(line));
+        }
+        dropped_indent.is_none()
+    });
+    kept.collect()
+}
+
+impl<'a> Annotator<'a> {
+    fn new(
+        paths: Paths<'a>,
+        sources: &'a Sources,
+        session: Option<&'a Path>,
+        needs: Needs,
+    ) -> Self {
+        Annotator {
+            paths,
+            sources,
+            session,
+            needs,
+            resolved: HashMap::new(),
+            texts: HashMap::new(),
+            #[cfg(feature = "source-map")]
+            maps: HashMap::new(),
+        }
+    }
+
+    /// Gives each frame its file and line, which is all that classes go by.
+    fn locate(&mut self, trace: &mut Trace) {
+        trace.edit_all(|error| {
+            error
+                .frames
+                .iter_mut()
+                .for_each(|frame| self.locate_frame(frame))
+        });
+    }
+
+    fn locate_frame(&mut self, frame: &mut Frame) {
+        let mut site = Site {
+            source_printed: frame.source.is_some(),
+            ..Site::default()
+        };
+        if let Some(printed) = frame.file.take() {
+            let paths = &self.paths;
+            let (full, short) = self.resolved.entry(printed).or_insert_with_key(|printed| {
+                let full = paths.resolve(printed);
+                let short = if full.is_absolute() {
+                    paths.shorten(&full, None)
+                } else {
+                    printed.clone()
+                };
+                (full.to_string_lossy().into_owned(), short)
+            });
+            (site.path, frame.file) = (full.clone(), Some(short.clone()));
+        }
+        if let (Some(source), Some(number)) = (self.source(&site.path), frame.line) {
+            site.line = source.line(number).map_or(SiteLine::OutsideFile, |text| {
+                SiteLine::Text(text.to_owned())
+            });
+        }
+        let line = match &site.line {
+            SiteLine::Text(line) => Some(line),
+            _ => frame.source.as_ref(),
+        };
+        let (marker, quotes) = match Path::new(&site.path)
+            .extension()
+            .and_then(|extension| extension.to_str())
+        {
+            Some("rs" | "go" | "java" | "c" | "cpp") => ("//", &['"'][..]),
+            Some("js" | "mjs" | "cjs" | "ts" | "jsx" | "tsx") => ("//", &['"', '\'', '`'][..]),
+            _ => ("#", &['"', '\''][..]),
+        };
+        frame.comment = line
+            .and_then(|line| trailing_comment(line, marker, quotes))
+            .map(str::to_owned);
+        frame.source = frame.source.clone().or(line.cloned());
+        frame.site = Some(Box::new(site));
+    }
+
+    /// Gives each frame its class, and the facts that only some classes are worth.
+    fn describe(&mut self, trace: &mut Trace, classifier: &Classifier<'_>) -> Result<(), Problem> {
+        let mut result = Ok(());
+        trace.edit_all(|error| {
+            classifier.classify(&mut error.frames);
+            for frame in &mut error.frames {
+                self.describe_frame(frame, classifier);
+                if self.needs.source_maps && frame.class != Class::Runtime && result.is_ok() {
+                    result = self.translate(frame, classifier);
+                }
+            }
+        });
+        result
+    }
+
+    fn describe_frame(&mut self, frame: &mut Frame, classifier: &Classifier<'_>) {
+        let Some(site) = &mut frame.site else { return };
+        let path = Path::new(&site.path);
+        let is_outside = frame
+            .file
+            .as_ref()
+            .is_some_and(|file| *file == site.path || file.starts_with("../"));
+        if is_outside && path.is_absolute() {
+            frame.file = Some(self.paths.shorten(path, classifier.package_base(path)));
+        }
+        let SiteLine::Text(text) = &site.line else {
+            return;
+        };
+        // Parsing a framework's files would cost more than running the program.
+        let is_worth_parsing =
+            frame.class == Class::User && (self.needs.audit || text.contains('#'));
+        if let (true, Some(line)) = (is_worth_parsing && site.path.ends_with(".py"), frame.line)
+            && let Some(source) = self.source(&site.path)
+            && source.as_python().syntax_error().is_none()
+        {
+            let python = source.as_python();
+            frame.comment = python.comment_at(line).map(str::to_owned);
+            site.scopes = Some(
+                python
+                    .scopes_at(line)
+                    .into_iter()
+                    .map(str::to_owned)
+                    .collect(),
+            );
+        }
+    }
+
+    #[cfg(feature = "source-map")]
+    fn translate(&mut self, frame: &mut Frame, classifier: &Classifier<'_>) -> Result<(), Problem> {
+        let Some(path) = frame.site.as_ref().map(|site| site.path.clone()) else {
+            return Ok(());
+        };
+        if !self.maps.contains_key(&path) {
+            let map = match self.source(&path) {
+                Some(_) => crate::origin::SourceMap::for_generated_file(Path::new(&path)),
+                None => Ok(None),
+            };
+            self.maps.insert(
+                path.clone(),
+                map.map_err(|error| Problem::new(error.to_string()))?,
+            );
+        }
+        let generated = Frame {
+            file: Some(path.clone()),
+            ..frame.clone()
+        };
+        let Some(mut origin) = self.maps[&path]
+            .as_ref()
+            .and_then(|map| map.translate_frame(&generated))
+        else {
+            return Ok(());
+        };
+        self.locate_frame(&mut origin);
+        classifier.classify(std::slice::from_mut(&mut origin));
+        if let (Some(site), Some(origin_site)) = (&mut frame.site, &mut origin.site) {
+            origin_site.source_printed = site.source_printed;
+            site.origin = Some(origin);
+        }
+        Ok(())
+    }
+
+    /// Without the feature, a case that asks for source maps is refused when it loads.
+    #[cfg(not(feature = "source-map"))]
+    fn translate(&mut self, _: &mut Frame, _: &Classifier<'_>) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    fn source(&mut self, path: &str) -> Option<Arc<Source>> {
+        if !self.texts.contains_key(path) {
+            let file = Path::new(path);
+            let is_scratch = self
+                .session
+                .is_some_and(|session| file.starts_with(session));
+            let source = file
+                .is_absolute()
+                .then(|| self.sources.read(file, is_scratch))
+                .flatten();
+            self.texts.insert(path.to_owned(), source);
+        }
+        self.texts[path].clone()
+    }
+}

@@ -1,0 +1,285 @@
+//! Runs Python programs under the embedded probe: forked from a warm interpreter where that is
+//! safe, and else in a fresh one.
+
+mod answer;
+mod packages;
+#[cfg(unix)]
+mod pool;
+#[cfg(unix)]
+mod server;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::memo::Memo;
+use super::process::{self, output_of};
+use super::session::{Scratch, Session, write_file};
+use super::{Failure, Job, Ran};
+use crate::case::{Capture, Program, Root};
+use crate::document::Problem;
+use crate::trace::MAX_NESTING;
+
+pub(super) use answer::Live;
+
+const MAX_FRAMES: usize = 1_000_000;
+
+#[derive(Default)]
+pub(super) struct Interpreters {
+    /// The user's own, which is used as it is.
+    chosen: Option<PathBuf>,
+    watch: bool,
+    probe: OnceLock<Result<PathBuf, Problem>>,
+    environments: Memo<Vec<String>, Result<PathBuf, Problem>>,
+    versions: Memo<(PathBuf, String), Result<Option<String>, Problem>>,
+    #[cfg(unix)]
+    pool: pool::Pool,
+}
+
+/// How to start the probe. Runs whose launches are equal can share a warm interpreter.
+#[derive(Clone, PartialEq)]
+struct Launch {
+    interpreter: PathBuf,
+    probe: PathBuf,
+    configuration: Value,
+    env: std::collections::BTreeMap<String, String>,
+}
+
+impl Interpreters {
+    pub(super) fn new(chosen: Option<PathBuf>, watch: bool) -> Self {
+        let chosen = chosen.or_else(|| {
+            std::env::var_os("TRYTRACE_PYTHON")
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from)
+        });
+        // Links stay unresolved: an environment's interpreter is a link, and finds its packages by it.
+        let anchored = |path: PathBuf| match path.components().count() {
+            1 => path,
+            _ => std::path::absolute(&path).unwrap_or(path),
+        };
+        Interpreters {
+            chosen: chosen.map(anchored),
+            watch,
+            ..Interpreters::default()
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn forget(&mut self, has_changed: &dyn Fn(&Path) -> bool) {
+        (self.environments, self.versions) = Default::default();
+        #[cfg(unix)]
+        self.pool.retire(has_changed);
+        #[cfg(not(unix))]
+        let _ = has_changed;
+    }
+
+    /// The interpreter before any `packages`.
+    pub(super) fn base(&self) -> PathBuf {
+        self.chosen
+            .clone()
+            .unwrap_or_else(|| if cfg!(windows) { "python" } else { "python3" }.into())
+    }
+
+    pub(super) fn for_program(
+        &self,
+        program: &Program,
+        root: &Root,
+        session: &Session,
+    ) -> Result<PathBuf, Problem> {
+        let mut packages = &program.packages;
+        if self.chosen.is_none() && packages.is_empty() && !program.fallback_packages.is_empty() {
+            let wanted = program
+                .preload
+                .first()
+                .and_then(|name| name.split('.').next());
+            if wanted
+                .map(|name| self.version_of(name, self.base(), root, session))
+                .transpose()?
+                .flatten()
+                .is_none()
+            {
+                packages = &program.fallback_packages;
+            }
+        }
+        if self.chosen.is_some() || packages.is_empty() {
+            return Ok(self.base());
+        }
+        self.environments.get(packages.clone(), || {
+            packages::environment(&self.base(), packages, &root.project, session)
+        })
+    }
+
+    /// The version of a package, or `None` if it is not installed.
+    pub(super) fn version_of(
+        &self,
+        name: &str,
+        interpreter: PathBuf,
+        root: &Root,
+        session: &Session,
+    ) -> Result<Option<String>, Problem> {
+        self.versions
+            .get((interpreter.clone(), name.to_owned()), || {
+                let mut command = Command::new(interpreter);
+                command.arg(self.probe(session)?).args([
+                    "version",
+                    &json!({ "path": import_path(root) }).to_string(),
+                    name,
+                ]);
+                let version = output_of(&mut command, &format!("find the version of {name}"))?;
+                Ok(Some(version).filter(|version| !version.is_empty()))
+            })
+    }
+
+    pub(super) fn run(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
+        let program = job.program;
+        // A module among the case's own files exists only in a run's folder.
+        let local = local_modules(program);
+        let is_local = |name: &&String| {
+            local
+                .iter()
+                .any(|module| Some(module.as_str()) == name.split('.').next())
+        };
+        let (late, shared): (Vec<&String>, Vec<&String>) =
+            program.preload.iter().partition(is_local);
+        let launch = Launch {
+            interpreter: self.for_program(program, job.root, session)?,
+            probe: self.probe(session)?,
+            configuration: json!({
+                "path": import_path(job.root), "preload": shared, "runs": lossy(session.folder()), "watch": self.watch,
+            }),
+            env: program.env.clone(),
+        };
+        let prepare = || {
+            let scratch = session.scratch(&program.files)?;
+            let request = self.request(job, &scratch, &late, &local).to_string();
+            write_file(
+                &scratch.folder,
+                Path::new("request.json"),
+                request.as_bytes(),
+            )?;
+            Ok(scratch)
+        };
+
+        #[cfg(unix)]
+        let import_time = match self.pool.fork(job, &launch, session, &prepare)? {
+            pool::Forked::Ran(scratch, finished, preloaded) => {
+                let ran = answer::read(job, &scratch, finished, &preloaded)?;
+                return Ok((scratch, ran));
+            }
+            pool::Forked::Unsafe(import_time) => import_time,
+        };
+        #[cfg(not(unix))]
+        let import_time = Duration::ZERO;
+
+        let scratch: Scratch = prepare()?;
+        let mut command = launch.command(job, "once");
+        command
+            .arg(&scratch.folder)
+            .envs(job.run_variables(&scratch));
+        // The timeout is for the program, and this interpreter has the import to do first.
+        let timeout: Duration = program.timeout.saturating_add(import_time * 3);
+        let finished = process::run(command, timeout, &scratch, session)?;
+        let mut ran = answer::read(job, &scratch, finished, &[])?;
+        // What the preload read is not on record here.
+        ran.read = None;
+        Ok((scratch, ran))
+    }
+
+    fn request(
+        &self,
+        job: Job<'_>,
+        scratch: &Scratch,
+        late_preload: &[&String],
+        local: &[String],
+    ) -> Value {
+        let program = job.entry_path(scratch);
+        let mut path_first = vec![
+            lossy(program.parent().unwrap_or(&program)),
+            lossy(&scratch.work()),
+        ];
+        path_first.dedup();
+        let variables = job.run_variables(scratch).into_iter();
+        let env: serde_json::Map<_, _> = variables
+            .map(|(name, value)| (name.into(), lossy(value.as_ref()).into()))
+            .collect();
+        json!({
+            "program": lossy(&program),
+            "args": job.args(scratch),
+            "work": lossy(&scratch.work()),
+            "env": env,
+            "path_first": path_first,
+            "path_last": lossy(job.program.folder()),
+            "shadowed": local,
+            "late_preload": late_preload,
+            "preludes": job.program.preludes.iter().map(|(key, code, _)| [key, &**code]).collect::<Vec<_>>(),
+            "packages": job.classes.package_names().collect::<Vec<_>>(),
+            "live": job.program.capture == Capture::Exception,
+            "cycles": job.needs.audit && job.program.capture == Capture::Exception,
+            "watch": self.watch,
+            "limits": { "nesting": MAX_NESTING, "frames": MAX_FRAMES },
+        })
+    }
+
+    fn probe(&self, session: &Session) -> Result<PathBuf, Problem> {
+        let write = || {
+            let path = probe_path(session);
+            write_file(session.folder(), &path, include_bytes!("probe.py")).map(|()| path)
+        };
+        self.probe.get_or_init(write).clone()
+    }
+}
+
+impl Launch {
+    fn command(&self, job: Job<'_>, action: &str) -> Command {
+        let mut command = job.command(&self.interpreter);
+        command
+            .arg(&self.probe)
+            .args([action, &self.configuration.to_string()]);
+        command
+    }
+}
+
+pub(super) fn probe_path(session: &Session) -> PathBuf {
+    session.folder().join("probe.py")
+}
+
+/// Where the host project's modules may be.
+fn import_path(root: &Root) -> Vec<String> {
+    let folders = [
+        root.project.clone(),
+        root.project.join("src"),
+        root.parent().to_owned(),
+    ];
+    let mut path: Vec<String> = folders
+        .iter()
+        .filter(|folder| folder.is_dir())
+        .map(|folder| lossy(folder))
+        .collect();
+    if path.len() > 1 && path.first() == path.last() {
+        path.pop();
+    }
+    path
+}
+
+/// The top-level modules that the case's `files` provide.
+fn local_modules(program: &Program) -> Vec<String> {
+    let scripts = program
+        .files
+        .iter()
+        .filter(|(path, _)| path.extension().is_some_and(|extension| extension == "py"));
+    let tops = scripts.filter_map(|(path, _)| path.iter().next());
+    let mut modules: Vec<String> = tops
+        .map(|top| top.to_string_lossy().trim_end_matches(".py").to_owned())
+        .collect();
+    modules.sort();
+    modules.dedup();
+    modules.retain(|module| module != "__main__");
+    modules
+}
+
+fn lossy(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
