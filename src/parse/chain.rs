@@ -148,8 +148,10 @@ pub(super) fn locate_unraised<'a>(
 /// The `Type: message` line of the message that ends above `lines`, if it is a chain's first.
 ///
 /// Later lines of a message can have the same shape, so a name that sounds like an error's wins.
+/// Failing that, it is the top of the nearest run of lines that start like a class's name.
 fn exception_above(lines: Lines<'_>) -> Option<Lines<'_>> {
     let (mut likely, mut possible) = (None, None);
+    let mut run_ended = false;
     for (at, line) in lines.above() {
         if starts_sentence(line) {
             return None;
@@ -159,9 +161,13 @@ fn exception_above(lines: Lines<'_>) -> Option<Lines<'_>> {
         }
         match type_and_message(line) {
             Some((kind, _)) if sounds_like_error(kind) => likely = Some(at),
-            Some(_) => possible = Some(at),
             None if likely.is_some() => break,
-            None => {}
+            Some((kind, first))
+                if !run_ended && is_class(kind) && (possible.is_none() || !first.is_empty()) =>
+            {
+                possible = Some(at)
+            }
+            _ => run_ended = possible.is_some(),
         }
     }
     let start = likely.or(possible)?;
@@ -173,4 +179,8 @@ fn exception_above(lines: Lines<'_>) -> Option<Lines<'_>> {
 
 fn starts_sentence(line: &str) -> bool {
     line.starts_with(CAUSE) || line.starts_with(CONTEXT)
+}
+
+fn is_class(name: &str) -> bool {
+    name.starts_with(char::is_uppercase) || name.trim_end_matches('.').contains('.')
 }

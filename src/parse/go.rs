@@ -116,7 +116,9 @@ fn goroutine(lines: &mut Lines<'_>) -> Option<Vec<Frame>> {
 fn frame(lines: &mut Lines<'_>) -> Option<Frame> {
     let (function, _) = final_parentheses(lines.peek()?.trim_ascii_end())?;
     let mut ahead = lines.following();
-    let (file, line) = ahead.take(place)?;
+    // A line number that was cut short is still a number, but no offset follows it.
+    let is_cut = ahead.is_partial() && !ahead.peek()?.contains(" +0x");
+    let (file, line) = ahead.take(place).filter(|_| !is_cut)?;
     *lines = ahead;
     Some(text::frame(Some(file), Some(line), Some(function)))
 }

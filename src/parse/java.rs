@@ -3,7 +3,7 @@
 use super::formats::Builtin;
 use super::lines::{Lines, Site, find};
 use super::margin::Margin;
-use super::message::{self, Step};
+use super::message::{self, Step, is_log_record};
 use super::text::{
     self, dedent, digits, indent, sounds_like_error, trailing_number, type_and_message,
 };
@@ -27,8 +27,20 @@ fn locate(site: Site<'_>) -> Option<Lines<'_>> {
     let above = site.lines_with(margin, "").above();
     let above = above.take_while(|(_, line)| frame(line).is_none());
     // Later lines of a message can look like a header, so the surest wins, and then the nearest.
-    let headers = above.filter_map(|(at, line)| Some((header(line)?.0, at)));
-    headers.min_by_key(|(doubt, _)| *doubt).map(|(_, at)| at)
+    let mut best: Option<(Sign, Lines<'_>)> = None;
+    for (at, line) in above {
+        if let Some((sign, _)) = header(line)
+            && best.is_none_or(|(surest, _)| sign < surest)
+        {
+            best = Some((sign, at));
+        }
+        if best.is_some_and(|(sign, _)| {
+            sign == Sign::Banner || (sign < Sign::Weak && is_log_record(line))
+        }) {
+            break;
+        }
+    }
+    best.map(|(_, at)| at)
 }
 
 /// Why a line might head a trace, from the surest sign to the weakest.
@@ -39,8 +51,8 @@ enum Sign {
     Error,
     Qualified,
     AfterLogText,
-    /// The start of the trace is lost.
-    Nested,
+    /// Any name at all, or a cause whose own trace has lost its start.
+    Weak,
 }
 
 /// The `Type: message` in a line that may head a trace.
@@ -50,7 +62,7 @@ fn header(line: &str) -> Option<(Sign, &str)> {
         return Some((Sign::Banner, text[start..].split_once("\" ")?.1));
     }
     if let Some((_, text)) = nested(text) {
-        return Some((Sign::Nested, text));
+        return Some((Sign::Weak, text));
     }
     let own = type_and_message(text).and_then(|(kind, _)| {
         match (is_qualified(kind), sounds_like_error(kind)) {
@@ -69,7 +81,7 @@ fn header(line: &str) -> Option<(Sign, &str)> {
             };
             Some((Sign::AfterLogText, words.find(names_error)?))
         })
-        .or_else(|| type_and_message(text).map(|_| (Sign::Nested, text)))
+        .or_else(|| type_and_message(text).map(|_| (Sign::Weak, text)))
 }
 
 /// Whether a name is a class's with its package or its outer class.

@@ -254,7 +254,7 @@ fn a_text_that_is_cut_off_gives_no_frame_that_the_whole_lacks() {
     let mut rng = Rng::with_seed(4);
     // A traceback quoted in a listing is all that is left when the listing's own error is cut off.
     let is_fair = |record: &&Record| {
-        !["none", "mlir", "autograph", "go"].contains(&&*record.format)
+        !["none", "mlir", "autograph"].contains(&&*record.format)
             && !record.id.contains("tricky-source")
     };
     for record in originals().iter().filter(is_fair) {

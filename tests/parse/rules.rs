@@ -271,3 +271,20 @@ fn a_pause_ends_only_a_trace_that_could_end_there() {
     assert_eq!(scanner.pop().unwrap().trace, only(PYTHON));
     assert_eq!(scanner.pop(), None);
 }
+
+#[test]
+fn text_above_a_trace_is_not_taken_for_its_first_line() {
+    let chain = format!(
+        "Busy: no\nHint: wait\n\nDuring handling of the above exception, another exception occurred:\n\n{PYTHON}"
+    );
+    assert_eq!(only(&chain).context.unwrap().kind.unwrap(), "Busy");
+    assert_eq!(
+        only(&format!("Status: up\nall is well\nRunning\n{chain}")),
+        only(&chain)
+    );
+    let java = "a.Busy: no\n\tat a.B.c(B.java:1)\n";
+    assert_eq!(
+        only(&format!("java.io.IOException: lone\nINFO retrying\n{java}")),
+        only(java)
+    );
+}
