@@ -11,14 +11,14 @@ use crate::pattern::{Additions, Text, read_regex};
 use crate::trace::Frame;
 
 /// The audit's rules whose findings are about particular frames.
-const FRAME_RULES: &[&str] = &[
+pub(super) const FRAME_RULES: &[&str] = &[
     "leak",
     "chain-leak",
     "lost-frame",
     "extra-frame",
     "location",
 ];
-const OTHER_RULES: &[&str] = &[
+pub(super) const OTHER_RULES: &[&str] = &[
     "identity",
     "chain",
     "notes",

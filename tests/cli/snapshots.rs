@@ -1,0 +1,279 @@
+//! Recording, comparing and keeping up snapshots.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::support::{Project, Ran};
+
+const CASE: &str = "source = '''\ndef step():\n    raise ValueError('one')\nstep()\n'''\n";
+const SNAPSHOT: &str = "snapshots/case.snap";
+const PENDING: &str = "snapshots/case.snap.new";
+
+fn recorded() -> Project {
+    let project = Project::with_case(CASE);
+    project.run("run --update").exits(0);
+    project
+}
+
+fn changed() -> Project {
+    let project = recorded();
+    project.edit("cases/case.toml", "one", "two");
+    project
+}
+
+#[test]
+fn a_missing_snapshot_fails_until_it_is_accepted() {
+    let project = Project::with_case(CASE);
+    project
+        .run("run")
+        .exits(1)
+        .says("snapshots/case.snap is missing");
+    project.run("accept").exits(0).says("1 snapshot accepted");
+    project.run("run").exits(0);
+    assert!(!project.has(PENDING));
+}
+
+#[test]
+fn insta_variables_decide_what_is_written() {
+    // The variables, the exit code, and whether the snapshot and a pending one hold the new trace.
+    let table: [(&[(&str, &str)], i32, bool, bool); 10] = [
+        (&[], 1, false, true),
+        (&[("CI", "true")], 1, false, false),
+        (&[("CI", "false")], 1, false, true),
+        (&[("TF_BUILD", "True")], 1, false, false),
+        (&[("INSTA_UPDATE", "no")], 1, false, false),
+        (&[("INSTA_UPDATE", "unseen")], 1, false, true),
+        (
+            &[("INSTA_UPDATE", "new"), ("INSTA_FORCE_PASS", "1")],
+            0,
+            false,
+            true,
+        ),
+        (
+            &[("INSTA_UPDATE", "always"), ("CI", "true")],
+            0,
+            true,
+            false,
+        ),
+        (&[("INSTA_UPDATE", "force")], 0, true, false),
+        (&[("INSTA_UPDATE", "alway")], 2, false, false),
+    ];
+    for (variables, code, in_place, pending) in table {
+        let project = changed();
+        Ran::of(project.command("run").envs(variables.iter().copied())).exits(code);
+        assert_eq!(
+            (project.read(SNAPSHOT).contains("two"), project.has(PENDING)),
+            (in_place, pending),
+            "{variables:?}"
+        );
+    }
+}
+
+#[test]
+fn a_failed_pattern_writes_nothing_and_withdraws_what_was_pending() {
+    let project = changed();
+    project.run("run").exits(1);
+    project.write("cases/trytrace.toml", "expect.type = 'KeyError'");
+    Ran::of(project.command("run").env("INSTA_FORCE_PASS", "1")).exits(1);
+    project.run("run --update").exits(1);
+    assert!(!project.has(PENDING) && project.read(SNAPSHOT).contains("one"));
+}
+
+#[test]
+fn a_pending_snapshot_goes_once_the_case_matches_again() {
+    let project = changed();
+    project
+        .run("run")
+        .exits(1)
+        .says("- ValueError: one")
+        .says("+ ValueError: two");
+    project
+        .edit("cases/case.toml", "two", "one")
+        .run("run")
+        .exits(0);
+    assert!(!project.has(PENDING));
+}
+
+#[test]
+fn a_damaged_snapshot_is_an_error() {
+    let project = recorded();
+    let whole = project.read(SNAPSHOT);
+    let conflict = whole.replace(
+        "ValueError: one",
+        "<<<<<<< HEAD\nValueError: one\n=======\nValueError: two\n>>>>>>> other",
+    );
+    let header = &whole[..whole.find("Traceback").unwrap()];
+    for (text, message) in [
+        ("", "it is empty"),
+        (header, "empty below its header"),
+        (&conflict, "merge marker on line"),
+        ("text", "does not start with"),
+    ] {
+        project
+            .write(SNAPSHOT, text)
+            .run("run")
+            .exits(2)
+            .says(message);
+    }
+    project.run("run --update").exits(0);
+    project
+        .write(SNAPSHOT, whole.replace('\n', "\r\n"))
+        .run("run")
+        .exits(0);
+}
+
+#[test]
+fn any_message_survives_the_round_trip() {
+    let source = r#"raise ValueError("a\n---\n=======\r\nb\rc \x00\x1b[1m\u2028 \udc80 \n\n  ")"#;
+    let project = Project::with_case(&format!("source = '''{source}'''"));
+    project.run("run --update").exits(0);
+    project.run("run").exits(0);
+    project
+        .edit("cases/case.toml", r"b\rc", r"b\nc")
+        .run("run")
+        .exits(1);
+}
+
+#[test]
+fn a_snapshot_outlives_a_move_a_new_line_and_fresh_names() {
+    let program = "import os, sys, tempfile, helper\ndef again(): again()\n\
+                   try: again()\nexcept RecursionError: raise ValueError(object(), os.getcwd(), tempfile.mkstemp()[1], os.__file__, helper.__file__, f'{__file__}:{sys._getframe().f_lineno}')";
+    let project = Project::with_case("program = 'app.py'");
+    project
+        .write("cases/app.py", program)
+        .write("helper.py", "")
+        .run("run --update")
+        .exits(0);
+    let moved = Project::with_case("program = 'app.py'");
+    moved
+        .write(
+            "cases/app.py",
+            format!("import sys\nsys.setrecursionlimit(300)\n{program}"),
+        )
+        .write("helper.py", "");
+    moved
+        .write(SNAPSHOT, project.read(SNAPSHOT))
+        .run("run")
+        .exits(0);
+}
+
+#[test]
+fn redact_takes_out_what_the_case_names() {
+    let project =
+        Project::with_case("source = 'import os; raise ValueError(f\"pid {os.getpid()}\")'");
+    project.run("run --update").exits(0);
+    project.run("run").exits(1);
+    project
+        .write(
+            "cases/trytrace.toml",
+            r#"redact = { 'pid \d+' = "pid [pid]" }"#,
+        )
+        .run("run --update")
+        .exits(0);
+    project.run("run").exits(0);
+}
+
+#[test]
+fn review_takes_one_key_for_each_snapshot() {
+    let project = Project::new();
+    for name in ["a", "b", "c", "d"] {
+        project.write(&format!("cases/{name}.toml"), CASE);
+    }
+    project.run("run").exits(1);
+    let mut review = project
+        .command("review")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    review
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"a\nr\ns\n")
+        .unwrap();
+    Ran::from(review.wait_with_output().unwrap())
+        .exits(0)
+        .says("+ ValueError: one")
+        .says("1 accepted, 1 rejected, 2 pending");
+    assert!(
+        project.has("snapshots/a.snap")
+            && !project.has("snapshots/b.snap")
+            && !project.has("snapshots/b.snap.new")
+    );
+    project.run("reject cases/c.toml").exits(0);
+    assert!(!project.has("snapshots/c.snap.new") && project.has("snapshots/d.snap.new"));
+}
+
+#[test]
+fn a_damaged_pending_snapshot_replaces_nothing() {
+    let project = recorded();
+    project
+        .write(PENDING, "")
+        .run("accept")
+        .exits(2)
+        .says("it is empty");
+    project.run("run").exits(0);
+}
+
+#[test]
+fn prune_goes_by_the_cases_that_exist() {
+    let project = recorded();
+    project
+        .write("cases/gone.toml", CASE)
+        .write("cases/skipped.toml", CASE)
+        .write("other/theirs.toml", CASE);
+    project.run("run cases other --update").exits(0);
+    project.write(
+        "snapshots/unit__test.snap",
+        "---\nsource: tests/unit.rs\n---\n1\n",
+    );
+    project.write(
+        "cases/skipped.toml",
+        format!("requires = ['python<3']\n{CASE}"),
+    );
+    std::fs::remove_file(project.path("cases/gone.toml")).unwrap();
+
+    project
+        .write("cases/broken.toml", "oops")
+        .run("prune")
+        .exits(2)
+        .says("nothing was pruned");
+    std::fs::remove_file(project.path("cases/broken.toml")).unwrap();
+    project
+        .run("prune --check")
+        .exits(1)
+        .says("stale snapshots/gone.snap");
+    project.run("run").exits(0);
+    Ran::of(project.command("run").env("CI", "true"))
+        .exits(1)
+        .says("snapshots/gone.snap");
+    Ran::of(project.command("run --filter case").env("CI", "true")).exits(0);
+
+    project.run("prune").exits(0).says("1 snapshot removed");
+    for kept in ["case", "skipped", "theirs", "unit__test"] {
+        assert!(project.has(&format!("snapshots/{kept}.snap")), "{kept}");
+    }
+    Ran::of(project.command("run").env("CI", "true")).exits(0);
+}
+
+#[test]
+fn two_suites_cannot_share_one_snapshot() {
+    let project = recorded();
+    project
+        .write("other/case.toml", CASE.replace("one", "two"))
+        .run("run other --update")
+        .exits(2)
+        .says("in another suite");
+    project.run("run").exits(0);
+}
+
+#[test]
+fn a_snapshot_that_cannot_be_written_is_an_error() {
+    let project = Project::with_case(CASE);
+    project
+        .write("snapshots", "a file in the folder's place")
+        .run("run --update")
+        .exits(2)
+        .says("cannot write the snapshot");
+}

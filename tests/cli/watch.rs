@@ -1,0 +1,141 @@
+//! `trytrace watch` reruns what an edit affects, and never gives a stale result.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use crate::support::Project;
+use crate::{PASSING, case};
+
+struct Watch {
+    process: Child,
+    lines: Receiver<String>,
+}
+
+impl Watch {
+    fn start(project: &Project) -> Watch {
+        let (reader, writer) = std::io::pipe().unwrap();
+        let mut command = project.command("watch --jobs 1");
+        let process = command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .spawn()
+            .unwrap();
+        let (sender, lines) = channel();
+        std::thread::spawn(move || {
+            BufReader::new(reader)
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
+        Watch { process, lines }
+    }
+
+    /// The status lines of the next round.
+    fn round(&self) -> Vec<String> {
+        let lines = std::iter::repeat_with(|| {
+            self.lines
+                .recv_timeout(Duration::from_secs(60))
+                .expect("a round")
+        });
+        let lines = lines.take_while(|line| !line.starts_with("Waiting"));
+        lines
+            .filter(|line| {
+                ["pass ", "FAIL ", "ERROR "]
+                    .iter()
+                    .any(|status| line.starts_with(status))
+            })
+            .collect()
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+        // The end of its output is the end of its cleanup.
+        self.lines.iter().for_each(drop);
+    }
+}
+
+/// Replaces a file at once, as editors do, so that one edit is one round.
+fn save(project: &Project, name: &str, text: &str) {
+    project.write(".saving", text);
+    std::fs::create_dir_all(project.path(name).parent().unwrap()).unwrap();
+    std::fs::rename(project.path(".saving"), project.path(name)).unwrap();
+}
+
+#[test]
+fn each_kind_of_edit_reruns_its_cases_alone() {
+    let project = Project::new();
+    let counted = "open(__file__ + '.imports', 'a').write('x')\n";
+    project
+        .write("cases/plain.toml", PASSING)
+        .write("framework.py", format!("{counted}x = 1"))
+        .write("late.py", "x = 1")
+        .write("data/value.txt", "1");
+    let source = "import framework, late, sys\nraise ValueError(f'{framework.x}{late.x}{open(sys.argv[1]).read()}')";
+    let uses = case(
+        source,
+        "preload = ['framework']\nargs = ['{project}/data/value.txt']\nexpect.message = '111'",
+    );
+    project.write("cases/sub/uses.toml", &uses);
+    let watch = Watch::start(&project);
+    assert_eq!(watch.round(), ["pass  plain", "pass  sub/uses"]);
+
+    for (name, wrong, right) in [
+        ("cases/sub/uses.toml", &*uses.replace("111", "0"), &*uses),
+        ("late.py", "x = 2", "x = 1"),
+        ("data/value.txt", "2", "1"),
+    ] {
+        save(&project, name, wrong);
+        assert_eq!(watch.round(), ["FAIL  sub/uses"], "{name}");
+        save(&project, name, right);
+        assert_eq!(watch.round(), ["pass  sub/uses"], "{name}");
+    }
+    assert_eq!(
+        project.read("framework.py.imports"),
+        "x",
+        "the interpreter stays warm"
+    );
+
+    for (text, status) in [
+        ("x = 2", "FAIL  sub/uses"),
+        ("x = (", "ERROR sub/uses"),
+        ("x = 1", "pass  sub/uses"),
+    ] {
+        save(&project, "framework.py", text);
+        assert_eq!(watch.round(), [status]);
+    }
+    save(
+        &project,
+        "cases/sub/trytrace.toml",
+        "expect.type = 'KeyError'",
+    );
+    assert_eq!(watch.round(), ["FAIL  sub/uses"]);
+    save(&project, "cases/new/added.toml", PASSING);
+    assert_eq!(watch.round(), ["pass  new/added"]);
+}
+
+#[test]
+fn a_module_that_appears_reruns_the_case_that_lacked_it() {
+    let project = Project::with_case(&case("import later", "expect.type = 'KeyError'"));
+    let watch = Watch::start(&project);
+    assert_eq!(watch.round(), ["FAIL  case"]);
+    save(&project, "later.py", "raise KeyError");
+    assert_eq!(watch.round(), ["pass  case"]);
+}
+
+#[test]
+fn a_command_reruns_on_any_edit_in_the_project() {
+    let project = Project::with_case(
+        "snapshot = false\ncommand = ['{python}', '{project}/tools/app.py']\nexpect.type = 'KeyError'",
+    );
+    project.write("tools/app.py", "raise KeyError");
+    let watch = Watch::start(&project);
+    assert_eq!(watch.round(), ["pass  case"]);
+    save(&project, "tools/app.py", "raise ValueError");
+    assert_eq!(watch.round(), ["FAIL  case"]);
+}

@@ -1,0 +1,208 @@
+//! A new crate that depends on trytrace by a git URL, under Cargo, nextest and cargo-insta.
+//!
+//! One test, since every step shares one build. `.ci/run` installs nextest and cargo-insta; where
+//! one is missing outside CI, its steps are left out.
+
+#![cfg(feature = "cli")]
+
+mod support;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use support::{PYTHON, Project, REPOSITORY, Ran};
+
+const CASE: &str = "source = '''\ndef step():\n    raise ValueError('one')\nstep()\n'''\n\
+                    expect.frames = ['<module>', 'step']\nmode = { loud = {}, quiet = {} }\n";
+
+/// Kept between runs, so that neither Cargo's cache of repositories nor the build starts over.
+fn workshop() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("downstream")
+}
+
+/// The working tree's package as a git repository, whose commit depends on its contents alone.
+fn repository() -> PathBuf {
+    let folder = workshop().join("trytrace");
+    let _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder).unwrap();
+    let git = |words: &[&str]| {
+        let mut git = Command::new("git");
+        git.arg("--git-dir")
+            .arg(folder.join(".git"))
+            .args(words)
+            .current_dir(REPOSITORY);
+        for role in ["AUTHOR", "COMMITTER"] {
+            let identity = [
+                ("NAME", "test"),
+                ("EMAIL", "test@example.com"),
+                ("DATE", "2027-01-01T00:00:00Z"),
+            ];
+            git.envs(identity.map(|(field, value)| (format!("GIT_{role}_{field}"), value)));
+        }
+        Ran::of(git.env("GIT_CONFIG_GLOBAL", "/dev/null")).exits(0);
+    };
+    git(&["init"]);
+    git(&[
+        "--work-tree",
+        ".",
+        "add",
+        "Cargo.toml",
+        "src",
+        "tests/tracebacks.rs",
+    ]);
+    git(&["--work-tree", ".", "commit", "--message", "Release"]);
+    folder
+}
+
+struct Downstream(Project);
+
+impl Downstream {
+    fn new() -> Downstream {
+        let manifest = format!(
+            "[package]\nname = 'downstream'\nedition = '2024'\n\n[[test]]\nname = 'tracebacks'\nharness = false\n\n\
+             [dev-dependencies]\ntrytrace = {{ git = 'file://{}', default-features = false }}\n\n[profile.dev]\ndebug = 0\n",
+            repository().display()
+        );
+        let project = Project::with_case(CASE);
+        project
+            .write("Cargo.toml", manifest)
+            .write("src/lib.rs", "")
+            .copy("tests/tracebacks.rs")
+            .copy("Cargo.lock");
+        Downstream(project)
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut cargo = self.0.tool(env!("CARGO"));
+        cargo.args(shlex::split(words).unwrap());
+        cargo
+            .env("CARGO_TARGET_DIR", workshop().join("target"))
+            .env("TRYTRACE_PYTHON", &*PYTHON);
+        cargo
+    }
+
+    fn cargo(&self, words: &str) -> Ran {
+        Ran::of(&mut self.command(words))
+    }
+
+    fn has_plugin(&self, name: &str) -> bool {
+        let is_installed = self.cargo(&format!("{name} --version")).code == Some(0);
+        assert!(
+            is_installed || std::env::var_os("CI").is_none(),
+            "CI needs cargo-{name}"
+        );
+        is_installed
+    }
+}
+
+#[test]
+fn a_new_crate_records_passes_and_fails() {
+    let downstream = Downstream::new();
+    under_cargo_test(&downstream);
+    if downstream.has_plugin("nextest") {
+        under_nextest(&downstream);
+    }
+    if downstream.has_plugin("insta") {
+        under_cargo_insta(&downstream);
+    }
+}
+
+fn under_cargo_test(downstream: &Downstream) {
+    let project = &downstream.0;
+    let test = |words: &str| downstream.cargo(&format!("test --test tracebacks -- {words}"));
+    test("")
+        .exits(101)
+        .says("is missing")
+        .says("cargo test --test tracebacks -- --exact case::loud");
+    Ran::of(downstream.command("test").env("INSTA_UPDATE", "always")).exits(0);
+    test("").exits(0).says("2 passed");
+    project.edit("cases/case.toml", "one", "two");
+    test("").exits(101).says("+ ValueError: two");
+    project.edit("cases/case.toml", "two", "one");
+
+    assert_eq!(
+        test("--list").stdout,
+        "case::loud: test\ncase::quiet: test\n"
+    );
+    test("loud --no-capture")
+        .exits(0)
+        .says("1 passed")
+        .says("1 filtered out");
+    test("loud quiet --skip loud")
+        .exits(0)
+        .says("case::quiet")
+        .does_not_say("case::loud");
+    test("elsewhere").exits(0).says("0 passed");
+    test("--test-threads 0").exits(2);
+
+    project.write(
+        "cases/skipped.toml",
+        format!("requires = ['python<3']\n{CASE}"),
+    );
+    test("")
+        .exits(0)
+        .says("2 ignored")
+        .says("requires python<3");
+    test("--deny-skips").exits(101);
+    test("--ignored").exits(101).says("cannot run here");
+    project.write(
+        "cases/mapped.toml",
+        format!("filter = 'source_map'\n{CASE}"),
+    );
+    test("--exact mapped::loud")
+        .exits(101)
+        .says("needs the `source-map` feature");
+    // An exact name loads one file, so the broken one is not even counted.
+    test("--exact case::loud").exits(0).says("1 filtered out");
+    std::fs::remove_file(project.path("cases/mapped.toml")).unwrap();
+}
+
+fn under_nextest(downstream: &Downstream) {
+    let project = &downstream.0;
+    downstream
+        .cargo("nextest run")
+        .exits(0)
+        .says("2 passed, 2 skipped");
+    for part in [1, 2] {
+        downstream
+            .cargo(&format!("nextest run --partition count:{part}/2"))
+            .exits(0)
+            .says("1 passed");
+    }
+    project.write("cases/broken.toml", "oops");
+    downstream
+        .cargo("nextest run --no-fail-fast")
+        .exits(100)
+        .says("2 passed, 1 failed")
+        .says("invalid TOML");
+    std::fs::remove_file(project.path("cases/broken.toml")).unwrap();
+
+    project.write(
+        "snapshots/gone.snap",
+        project.read("snapshots/case@loud.snap"),
+    );
+    Ran::of(downstream.command("nextest run").env("CI", "true"))
+        .exits(100)
+        .says("snapshots/gone.snap");
+    std::fs::remove_file(project.path("snapshots/gone.snap")).unwrap();
+}
+
+fn under_cargo_insta(downstream: &Downstream) {
+    let project = &downstream.0;
+    project.edit("cases/case.toml", "one", "two");
+    downstream.cargo("insta test --check").exits(1);
+    assert!(!project.has("snapshots/case@loud.snap.new"));
+    downstream.cargo("insta test").says("2 snapshots to review");
+    downstream.cargo("insta accept").exits(0);
+    downstream.cargo("test").exits(0);
+
+    let accepted = project.read("snapshots/case@loud.snap");
+    project
+        .write("snapshots/gone.snap", &accepted)
+        .write("snapshots/skipped@loud.snap", &accepted);
+    downstream
+        .cargo("insta test --unreferenced=delete -- quiet")
+        .exits(0);
+    assert!(!project.has("snapshots/gone.snap"));
+    assert!(project.has("snapshots/case@loud.snap") && project.has("snapshots/skipped@loud.snap"));
+}
