@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::classify::Classifier;
+use super::node::SCRIPTS;
 use super::paths::{Paths, replace_folder};
 use super::python::probe_path;
 use super::session::{Scratch, Session};
@@ -57,18 +58,24 @@ pub(super) fn annotate(
     let standard_library = ran.standard_library.as_deref();
     let paths = Paths {
         bases: &bases,
+        nearby: folders_of_command(job, scratch),
         temp: Some(scratch.temp()),
         standard_library,
     };
     let mut annotator = Annotator::new(paths, sources, Some(session.folder()), job.needs);
     annotator.locate(trace);
-    let program = job.entry_path(scratch);
+    let mut own = vec![job.root.folder.clone()];
+    own.extend(job.program.entry.as_ref().map(|_| job.entry_path(scratch)));
+    // With the cases at the top of a project, its packages are under them.
+    own.retain(|path| path != job.project());
+    let resolved: Vec<PathBuf> = own.iter().flat_map(|path| path.canonicalize()).collect();
+    own.extend(resolved);
     let classifier = Classifier::new(
         job.classes,
         &ran.packages,
         &bases,
         standard_library,
-        &program,
+        &own,
         trace,
     );
     annotator.describe(trace, &classifier)?;
@@ -88,6 +95,21 @@ pub(super) fn annotate(
     Ok(())
 }
 
+/// Where a command's own files are. Some runtimes, as Java does, print a file's name alone.
+fn folders_of_command(job: Job<'_>, scratch: &Scratch) -> Vec<PathBuf> {
+    if job.program.command.is_empty() {
+        return Vec::new();
+    }
+    let files = job.program.files.iter();
+    let files = files.map(|(name, _)| scratch.work().join(name));
+    [job.entry_path(scratch), job.program.case.clone()]
+        .into_iter()
+        .chain(files)
+        .filter_map(|file| Some(file.parent()?.to_owned()))
+        .filter(|folder| folder.is_absolute())
+        .collect()
+}
+
 /// Annotates a trace that came from no case, with files looked for from the current folder.
 pub(crate) fn annotate_printed(trace: &mut Trace) {
     let here = std::env::current_dir().unwrap_or_default();
@@ -102,19 +124,13 @@ pub(crate) fn annotate_printed(trace: &mut Trace) {
     let (sources, classes) = (Sources::default(), Classes::default());
     let paths = Paths {
         bases: &bases,
+        nearby: Vec::new(),
         temp: None,
         standard_library: None,
     };
     let mut annotator = Annotator::new(paths, &sources, None, Needs::default());
     annotator.locate(trace);
-    let classifier = Classifier::new(
-        &classes,
-        &HashMap::new(),
-        &bases,
-        None,
-        Path::new(""),
-        trace,
-    );
+    let classifier = Classifier::new(&classes, &HashMap::new(), &bases, None, &[], trace);
     annotator
         .describe(trace, &classifier)
         .expect("only a source map can be bad");
@@ -218,7 +234,7 @@ impl<'a> Annotator<'a> {
             .and_then(|extension| extension.to_str())
         {
             Some("rs" | "go" | "java" | "c" | "cpp") => ("//", &['"'][..]),
-            Some("js" | "mjs" | "cjs" | "ts" | "jsx" | "tsx") => ("//", &['"', '\'', '`'][..]),
+            Some(extension) if SCRIPTS.contains(&extension) => ("//", &['"', '\'', '`'][..]),
             _ => ("#", &['"', '\''][..]),
         };
         frame.comment = line

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::node::{SCRIPTS, package_around};
 use crate::case::{Classes, Selector};
 use crate::trace::{Class, Frame, Trace, plain_rust_path};
 
@@ -14,8 +15,8 @@ pub(super) struct Classifier<'a> {
     /// Where each name in the classes is imported from. Absent if it names no package.
     packages: HashMap<&'a str, Vec<PathBuf>>,
     standard_library: Option<&'a Path>,
-    /// Never part of a package, even if it lies in one's folder.
-    program: &'a Path,
+    /// The program and its suite, which are no part of a package that they lie in.
+    own: &'a [PathBuf],
 }
 
 impl<'a> Classifier<'a> {
@@ -25,7 +26,7 @@ impl<'a> Classifier<'a> {
         imported: &HashMap<String, Vec<PathBuf>>,
         bases: &[PathBuf],
         standard_library: Option<&'a Path>,
-        program: &'a Path,
+        own: &'a [PathBuf],
         trace: &Trace,
     ) -> Self {
         let mut packages = HashMap::new();
@@ -49,12 +50,15 @@ impl<'a> Classifier<'a> {
             classes,
             packages,
             standard_library,
-            program,
+            own,
         }
     }
 
     pub(super) fn classify(&self, frames: &mut [Frame]) {
         let mut placeless = Vec::new();
+        let is_rust = frames
+            .iter()
+            .any(|frame| frame.function_name().contains("::"));
         for (index, frame) in frames.iter_mut().enumerate() {
             let picks = |selectors: &[Selector]| {
                 selectors.iter().any(|selector| self.picks(selector, frame))
@@ -65,6 +69,7 @@ impl<'a> Classifier<'a> {
                 Some(added) if added.is_empty() => Class::User,
                 Some(added) if picks(added) => Class::Runtime,
                 _ if self.is_language(frame) => Class::Runtime,
+                _ if is_rust && is_native_entry(frame) => Class::Runtime,
                 _ => Class::User,
             };
             let has_default_runtime = self
@@ -76,11 +81,11 @@ impl<'a> Classifier<'a> {
                 placeless.push(index);
             }
         }
-        // Having no file marks native code, except in a stack that gives no user's frame one.
+        // Having no file marks native code if other frames have one. In Rust those have to be the
+        // user's, whose code loses its files with its debug information.
         if frames
             .iter()
-            .any(|frame| frame.class == Class::User && frame.file.is_some())
-            || is_all_native(frames)
+            .any(|frame| frame.file.is_some() && (frame.class == Class::User || !is_rust))
         {
             for index in placeless {
                 frames[index].class = Class::Runtime;
@@ -106,10 +111,16 @@ impl<'a> Classifier<'a> {
         };
         let path = Path::new(full_path(frame));
         let is_inside = |place: &PathBuf| {
+            let mut own = self.own.iter();
             path.strip_prefix(place)
                 .is_ok_and(|rest| !rest.iter().any(is_install_folder))
+                && !own.any(|own| path.starts_with(own) && own.starts_with(place))
         };
-        path != self.program && (places.iter().any(is_inside) || is_in_crate(frame, name))
+        // A user's `impl` for a crate's type bears that crate's name, so the file is asked first.
+        match places.is_empty() || !path.is_absolute() {
+            true => is_in_crate(frame, name) && !self.own.iter().any(|own| path.starts_with(own)),
+            false => places.iter().any(is_inside),
+        }
     }
 
     fn is_language(&self, frame: &Frame) -> bool {
@@ -131,7 +142,7 @@ impl<'a> Classifier<'a> {
         {
             _ if FILES.is_match(path) => true,
             Some("py") => self.is_python_library(Path::new(path)),
-            Some("java") => starts_with_any(&["java.", "javax.", "jdk.", "sun."]),
+            Some("java") => starts_with_any(&["java.", "javax.", "jdk.", "sun.", "com.sun."]),
             Some("go" | "s") => {
                 function == "panic"
                     || starts_with_any(&["runtime.", "runtime/", "testing.", "reflect."])
@@ -178,11 +189,9 @@ pub(super) fn is_install_folder(name: &std::ffi::OsStr) -> bool {
         .any(|folder| name == *folder)
 }
 
-/// Whether frames with no file can only be native: others have files, and this is not Rust,
-/// whose own code loses its files with its debug information.
-fn is_all_native(frames: &[Frame]) -> bool {
-    let is_rust = |frame: &Frame| frame.function_name().contains("::");
-    frames.iter().any(|frame| frame.file.is_some()) && !frames.iter().any(is_rust)
+/// What C puts around a Rust stack. A Rust `main` has its crate in its name.
+fn is_native_entry(frame: &Frame) -> bool {
+    frame.file.is_none() && frame.function.as_ref().is_none_or(|name| name == "main")
 }
 
 fn full_path(frame: &Frame) -> &str {
@@ -202,11 +211,13 @@ fn places_among(name: &str, bases: &[PathBuf], trace: &Trace) -> Vec<PathBuf> {
         name.to_owned(),
         format!("{as_path}.py"),
         format!("{name}.js"),
+        format!("{name}.rs"),
         as_path,
     ];
     let local = bases
         .iter()
-        .flat_map(|base| spellings.iter().map(|spelling| base.join(spelling)));
+        .flat_map(|base| [base.clone(), base.join("src")])
+        .flat_map(|base| spellings.iter().map(move |spelling| base.join(spelling)));
     let mut places: Vec<PathBuf> = local.filter(|place| place.exists()).take(1).collect();
 
     let mut paths: Vec<&str> = trace
@@ -225,7 +236,9 @@ fn places_among(name: &str, bases: &[PathBuf], trace: &Trace) -> Vec<PathBuf> {
             .flat_map(|folder| spellings.iter().map(|spelling| folder.join(spelling)));
         places.extend(installed.filter(|place| path.starts_with(place)));
         places.extend(
-            node_package_of(path)
+            Some(path)
+                .filter(|path| path.is_absolute() && is_script(path))
+                .and_then(package_around)
                 .filter(|(package, _)| package == name)
                 .map(|(_, folder)| folder),
         );
@@ -233,16 +246,7 @@ fn places_among(name: &str, bases: &[PathBuf], trace: &Trace) -> Vec<PathBuf> {
     places
 }
 
-/// The name and folder of the nearest `package.json` above a script.
-fn node_package_of(path: &Path) -> Option<(String, PathBuf)> {
-    path.extension().filter(|extension| {
-        ["js", "mjs", "cjs", "ts"]
-            .iter()
-            .any(|script| extension == script)
-    })?;
-    path.ancestors().skip(1).find_map(|folder| {
-        let manifest: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(folder.join("package.json")).ok()?).ok()?;
-        Some((manifest["name"].as_str()?.to_owned(), folder.to_owned()))
-    })
+fn is_script(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    SCRIPTS.iter().any(|script| extension == *script)
 }

@@ -26,7 +26,15 @@ pub(super) fn run(
             false => filled,
         });
     }
-    let mut command = job.command_in(executable(&words[0], job, scratch), scratch);
+    let executable = executable(&words[0], job, scratch);
+    let mut command = match interpreter_line(&executable, job, scratch) {
+        Some((interpreter, argument)) => {
+            let mut command = job.command_in(interpreter, scratch);
+            command.args(argument).arg(executable);
+            command
+        }
+        None => job.command_in(executable, scratch),
+    };
     command.args(&words[1..]).args(job.args(scratch));
     Ok(process::run(command, job.program.timeout, scratch, session)?.into())
 }
@@ -40,4 +48,19 @@ fn executable(written: &str, job: Job<'_>, scratch: &Scratch) -> PathBuf {
         .into_iter()
         .find(|path| is_path && path.is_file())
         .unwrap_or_else(|| written.into())
+}
+
+/// The interpreter and argument after `#!` in one of `files`, which have no permission to execute.
+fn interpreter_line<'a>(
+    script: &Path,
+    job: Job<'a>,
+    scratch: &Scratch,
+) -> Option<(&'a str, Option<&'a str>)> {
+    let mut files = job.program.files.iter();
+    let (_, text) = files.find(|(name, _)| scratch.work().join(name) == script)?;
+    let line = text.lines().next()?.strip_prefix("#!")?.trim();
+    Some(match line.split_once([' ', '\t']) {
+        Some((interpreter, argument)) => (interpreter, Some(argument.trim())),
+        None => (line, None),
+    })
 }

@@ -1,12 +1,16 @@
 //! Resolves the files that a trace names, and shortens them to what is the same on every machine.
 
+use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
 use super::classify::{is_install_folder, python_library_part};
+use crate::document::Problem;
 
 pub(super) struct Paths<'a> {
     /// Where relative paths start from: the scratch folder first, and the project last.
     pub(super) bases: &'a [PathBuf],
+    /// Where a relative path is looked for if no base has it.
+    pub(super) nearby: Vec<PathBuf>,
     pub(super) temp: Option<PathBuf>,
     pub(super) standard_library: Option<&'a Path>,
 }
@@ -23,9 +27,12 @@ impl Paths<'_> {
             .strip_prefix("~")
             .ok()
             .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let mut candidates = home
-            .into_iter()
-            .chain(self.bases.iter().map(|base| base.join(&path)));
+        let mut candidates = home.into_iter().chain(
+            self.bases
+                .iter()
+                .chain(&self.nearby)
+                .map(|base| base.join(&path)),
+        );
         candidates
             .find(|candidate| candidate.is_file())
             .map_or(path, |found| without_dots(&found))
@@ -66,10 +73,8 @@ impl Paths<'_> {
         {
             return format!("[rust]/{}", after(index));
         }
-        if let Some(index) = position("registry")
-            .filter(|index| parts.get(index + 1).is_some_and(|part| part == "src"))
-        {
-            return without_crate_version(&after(index + 2));
+        if let Some(short) = in_cargo_folder(&parts) {
+            return short;
         }
         // A link may stand in the project's path, and runtimes differ in whether they resolve it.
         let resolved = || {
@@ -87,28 +92,45 @@ impl Paths<'_> {
             .unwrap_or_else(|| self.beside_project(path))
     }
 
-    /// A file in a sibling of the project, such as a path dependency, moves with the checkout.
+    /// A file in a sibling of the project, or elsewhere in its repository, moves with the checkout.
     fn beside_project(&self, path: &Path) -> String {
-        let above = self
-            .bases
-            .last()
-            .and_then(|project| project.parent())
-            .filter(|above| above.parent().is_some());
-        match above.and_then(|above| path.strip_prefix(above).ok()) {
-            Some(rest) => format!("../{}", rest.to_string_lossy().replace('\\', "/")),
-            None => path.to_string_lossy().into_owned(),
-        }
+        let is_checkout = |folder: &Path| {
+            let marks = [".git", "Cargo.toml", "package.json"];
+            marks.iter().any(|mark| folder.join(mark).exists())
+        };
+        let project = self.bases.last().into_iter();
+        let mut above = project.flat_map(|project| project.ancestors().enumerate().skip(1));
+        let relative = above.find_map(|(steps, folder)| {
+            let rest = path.strip_prefix(folder).ok()?.to_string_lossy();
+            (folder.parent().is_some() && (steps == 1 || is_checkout(folder)))
+                .then(|| "../".repeat(steps) + &rest.replace('\\', "/"))
+        });
+        relative.unwrap_or_else(|| path.to_string_lossy().into_owned())
     }
 }
 
-/// `anyhow-1.0.99/src/lib.rs` as `anyhow/src/lib.rs`.
-fn without_crate_version(path: &str) -> String {
-    let (folder, rest) = path.split_once('/').unwrap_or((path, ""));
-    let before_dot = folder.split('.').next().unwrap_or(folder);
-    format!(
-        "{}/{rest}",
-        before_dot.rsplit_once('-').map_or(folder, |(name, _)| name)
-    )
+/// A file that Cargo downloaded or had generated, without the hashes and versions in its path.
+fn in_cargo_folder(parts: &[Cow<'_, str>]) -> Option<String> {
+    (2..parts.len()).find_map(|at| {
+        let (name, hash) = parts[at].rsplit_once('-')?;
+        let is_hash = hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let (next, rest) = parts[at + 1..].split_first().filter(|_| is_hash)?;
+        let rest = rest.join("/");
+        match (&*parts[at - 2], &*parts[at - 1], &**next) {
+            ("registry", "src", release) => Some(format!("{}/{rest}", without_version(release))),
+            ("git", "checkouts", _) => Some(format!("{name}/{rest}")),
+            (_, "build", "out") => Some(format!("{name}/[out]/{rest}")),
+            _ => None,
+        }
+    })
+}
+
+/// `anyhow-1.0.99` as `anyhow`.
+fn without_version(release: &str) -> &str {
+    let before_dot = release.split('.').next().unwrap_or(release);
+    before_dot
+        .rsplit_once('-')
+        .map_or(release, |(name, _)| name)
 }
 
 fn without_dots(path: &Path) -> PathBuf {
@@ -136,4 +158,57 @@ pub(crate) fn replace_folder(text: &str, folder: &Path, label: &str) -> String {
         }
     }
     replaced + &text[done..]
+}
+
+/// Where things are kept from one run of the harness to the next.
+pub(super) fn cache_folder() -> Result<PathBuf, Problem> {
+    let variable = |name| {
+        std::env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let user_cache = || {
+        variable("XDG_CACHE_HOME")
+            .or_else(|| variable("LOCALAPPDATA"))
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    let folder = variable("TRYTRACE_CACHE_DIR").or_else(|| Some(user_cache()?.join("trytrace")));
+    let folder = folder.and_then(|folder| std::path::absolute(folder).ok());
+    folder.ok_or_else(|| {
+        Problem::new(
+            "there is no home folder to keep builds and `packages` in: set TRYTRACE_CACHE_DIR",
+        )
+    })
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cargo_folders_lose_their_hashes_and_look_alikes_stay() {
+        let paths = Paths {
+            bases: &["/code/registry".into()],
+            nearby: Vec::new(),
+            temp: None,
+            standard_library: None,
+        };
+        for (full, short) in [
+            (
+                "/c/registry/src/index-0123456789abcdef/sha-1-0.9.0-rc.1/src/lib.rs",
+                "sha-1/src/lib.rs",
+            ),
+            (
+                "/c/git/checkouts/grid-0123456789abcdef/4f2a9c1/src/lib.rs",
+                "grid/src/lib.rs",
+            ),
+            (
+                "/t/debug/build/grid-0123456789abcdef/out/table.rs",
+                "grid/[out]/table.rs",
+            ),
+            ("/code/registry/src/store/disk.rs", "src/store/disk.rs"),
+        ] {
+            assert_eq!(paths.shorten(Path::new(full), None), short);
+        }
+    }
 }
