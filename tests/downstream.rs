@@ -47,6 +47,7 @@ fn repository() -> PathBuf {
         ".",
         "add",
         "Cargo.toml",
+        "docs",
         "src",
         "tests/tracebacks.rs",
     ]);

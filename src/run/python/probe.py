@@ -171,7 +171,9 @@ def places_of(package: str) -> list[str]:
         top, _, rest = package.partition(".")
         if rest:
             inner = [os.path.join(place, *rest.split(".")) for place in places_of(top)]
-            return [place + end for place in inner for end in ("", ".py") if os.path.exists(place + end)]
+            return [
+                place + end for place in inner for end in ("", ".py") if os.path.exists(place + end)
+            ]
         try:
             spec = importlib.util.find_spec(top)
         except Exception:
@@ -208,12 +210,21 @@ class Reads:
     def files(self, modules: set[str]) -> list[str]:
         loaded = [sys.modules[name] for name in modules]
         # Not `getattr`, which would wake a lazy module.
-        spaces = [object.__getattribute__(m, "__dict__") for m in loaded if issubclass(type(m), types.ModuleType)]
+        spaces = [
+            object.__getattribute__(m, "__dict__")
+            for m in loaded
+            if issubclass(type(m), types.ModuleType)
+        ]
         paths = [space["__file__"] for space in spaces if isinstance(space.get("__file__"), str)]
-        paths += [path for path in self.opened if path not in self.written and not path.endswith(".pyc")]
+        paths += [
+            path for path in self.opened if path not in self.written and not path.endswith(".pyc")
+        ]
         # A module that failed to import has left `sys.modules`, and only its bytecode was opened.
         cached = [path for path in self.opened if path.endswith(".pyc") and "__pycache__" in path]
-        paths += [os.path.join(path.split("__pycache__")[0], os.path.basename(path).split(".")[0] + ".py") for path in cached]
+        paths += [
+            os.path.join(path.split("__pycache__")[0], os.path.basename(path).split(".")[0] + ".py")
+            for path in cached
+        ]
         return [os.path.abspath(path) for path in set(paths)]
 
 
@@ -237,7 +248,9 @@ def enter(request: Json) -> types.ModuleType:
     os.environ.update(request["env"])
     if "tempfile" in sys.modules:
         sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
-    relative = [p for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p and not os.path.isabs(p)]
+    relative = [
+        p for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p and not os.path.isabs(p)
+    ]
     sys.path[:0] = request["path_first"] + [os.path.abspath(folder) for folder in relative]
     sys.path.append(request["path_last"])
     for name in [name for name in request["shadowed"] if name in sys.modules]:
@@ -332,7 +345,7 @@ def skip_bytecode_of_fresh_files() -> None:
 
 
 def preload(config: Json) -> tuple[list[str], Json | None]:
-    """Imports what every run shares. Gives the modules that only a run can find, and any failure."""
+    """Imports what every run shares. Gives what only a run can find, and any failure."""
     skip_bytecode_of_fresh_files()
     if config["watch"]:
         sys.addaudithook(reads.notice)
