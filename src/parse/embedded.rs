@@ -117,12 +117,12 @@ fn unquote(mut text: &str) -> String {
 
 const NODE_HEADER_START: &str = "Detected at node ";
 const NODE_HEADER_END: &str = " defined at (most recent call last):";
-/// The header of the same stack, when it is XLA that rejects the node.
-const XLA_HEADER: &str = "The op is created at:";
+/// The same stack has no node's name when XLA rejects the node, or its tensor is out of scope.
+const NAMELESS_HEADERS: [&str; 2] = ["The op is created at:", "> was defined here:"];
 
 /// The stacks that made the nodes at which a graph failed.
 fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
-    if !text.contains(NODE_HEADER_END) && !text.contains(XLA_HEADER) {
+    if !text.contains(NODE_HEADER_END) && !NAMELESS_HEADERS.iter().any(|end| text.contains(end)) {
         return None;
     }
     let mut traces = Vec::new();
@@ -134,8 +134,18 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
         let node = (header.strip_suffix(NODE_HEADER_END))
             .and_then(|start| start.rsplit_once(NODE_HEADER_START))
             .map(|(_, node)| node.trim_matches('\''));
-        if node.is_none() && !header.ends_with(XLA_HEADER) {
+        if node.is_none() && !NAMELESS_HEADERS.iter().any(|end| header.ends_with(end)) {
             continue;
+        }
+        // Each frame that was taken out of the stack has left its blank line.
+        let mut past_blanks = lines.clone();
+        while past_blanks.next_if(is_blank).is_some() {}
+        if past_blanks
+            .peek()
+            .and_then(|line| frame_line(line))
+            .is_some()
+        {
+            lines = past_blanks;
         }
 
         let mut trace = Trace {
@@ -149,7 +159,7 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
                     .is_some_and(|s| s.starts_with("  "))
             };
             frame.source = lines.next_if(is_source).map(|line| line.trim().into());
-            lines.next_if(|line| line.trim().is_empty());
+            while lines.next_if(is_blank).is_some() {}
             trace.frames.push(frame);
         }
         if !trace.frames.is_empty() {
@@ -160,9 +170,13 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
     Some((traces, rest))
 }
 
+fn is_blank(line: &&str) -> bool {
+    line.trim().is_empty()
+}
+
 #[cfg(test)]
 mod tests {
-    use super::without_stacks;
+    use super::{embedded, without_stacks};
 
     const BLOCK: &str = "in user code:\n\n    File \"a.py\", line 3, in f  *\n        loc(\"x\")\n\n    \
                          ValueError: one\n      two\n";
@@ -201,6 +215,24 @@ mod tests {
             without_stacks("error: \"a.py\":3:4: 2 operands, see loc(\"f\"(\"a.py\":1:1))."),
             "error: [location]: 2 operands, see [location]."
         );
+    }
+
+    #[test]
+    fn a_node_stack_goes_on_past_blank_lines() {
+        let frame = "  File \"a.py\", line 3, in f\n";
+        for header in [
+            "Detected at node Add defined at (most recent call last):\n",
+            "<tf.Tensor 'add:0' shape=() dtype=float32> was defined here:\n",
+        ] {
+            let message = format!("{header}\n\n{frame}\n\n{frame}\nbad index");
+            assert_eq!(embedded(&message)[0].frames.len(), 2);
+            assert_eq!(
+                without_stacks(&message),
+                format!("{header}  [location]\nbad index")
+            );
+            let no_stack = format!("{header}\n\nbad index");
+            assert_eq!(without_stacks(&no_stack), no_stack);
+        }
     }
 
     #[test]
