@@ -42,7 +42,7 @@ static BETWEEN_RUNS: [Rule; 6] = [
 ];
 
 /// What also differs between machines, and between edits above the failure.
-static BETWEEN_CHECKOUTS: [Rule; 5] = [
+static BETWEEN_CHECKOUTS: [Rule; 6] = [
     rule!(|text| text.contains("-packages"), r#"[^ \t\n"'`(=]*[/\\](site|dist)-packages[/\\]"# => "[packages]/"),
     rule!(|text| text.contains("/python3."), r#"[^ \t\n"'`(=]*/lib(64)?/python3\.[0-9]+t?/"# => "[python]/"),
     rule!(
@@ -50,6 +50,8 @@ static BETWEEN_CHECKOUTS: [Rule; 5] = [
         r#"(?<file>\.(py|rs|[cm]?js|ts|go|java)"?):[0-9]+(:[0-9]+)?"# => "${file}:[line]"
     ),
     rule!(|text| text.contains(" line ") && has_source_file(text), r#"(?<file>\.py["']?,? (at )?line) [0-9]+"# => "${file} [line]"),
+    // Each Python underlines the source lines of a quoted traceback in its own way.
+    rule!(|text| text.contains('^') && text.contains("File \""), r#"(?m)(?<frame>^ *File ".*\n.*\n) +[~^]+\n"# => "${frame}"),
     rule!(|text| text.starts_with("maximum recursion depth"), r"^(?<core>maximum recursion depth exceeded).*" => "${core}"),
 ];
 
@@ -132,10 +134,125 @@ pub(super) fn own_words(error: &Trace) -> String {
         return error.message.clone();
     }
     let words = parse::without_stacks(&error.message);
-    let wrapped = error.embedded.iter().find_map(|stack| {
-        words
-            .strip_prefix(stack.kind.as_deref()?)?
-            .strip_prefix(':')
-    });
-    wrapped.unwrap_or(&words).trim().to_owned()
+    let mut stacks = error.embedded.iter();
+    let wrapped = stacks.find_map(|stack| after_type(&words, stack));
+    wrapped.unwrap_or(words.trim()).to_owned()
+}
+
+/// The error that this one stands in for: its message is a stack that ends in that error.
+pub(super) fn wrapped_error(error: &Trace) -> Option<&Trace> {
+    let named = error.embedded.iter().find(|stack| stack.kind.is_some())?;
+    after_type(&parse::without_stacks(&error.message), named).map(|_| named)
+}
+
+/// The message in `text`, if that reads `Type: message` with the type of `error`.
+pub(super) fn after_type<'t>(text: &'t str, error: &Trace) -> Option<&'t str> {
+    let rest = text.strip_prefix(error.kind.as_deref()?)?;
+    Some(rest.strip_prefix(':')?.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plain() -> Normaliser<'static> {
+        Normaliser {
+            redact: &[],
+            project: Path::new("/home/ada/shop"),
+        }
+    }
+
+    #[test]
+    fn what_differs_between_runs_is_taken_out() {
+        for (text, expected) in [
+            ("\x1b[1mbad\x1b[0m", "bad"),
+            (r"'\x1b[1;31mbad\x1b[0m'", "'bad'"),
+            (
+                "<Box object at 0x7f3a5c0d1e90>",
+                "<Box object at [address]>",
+            ),
+            ("freed at 0x1a2b", "freed at [address]"),
+            ("Graph(id=140378879738928)", "Graph(id=[address])"),
+            ("File \"[temp]/generated_k2j4.py\"", "File \"[temp]\""),
+            ("in [scratch]/tmpa1b2c3_4/log", "in [temp]/log"),
+            ("'/tmp/trytrace-Q6ONtp/12/main.py'", "'[scratch]/main.py'"),
+        ] {
+            assert_eq!(plain().between_runs(text), expected);
+        }
+    }
+
+    #[test]
+    fn what_differs_between_checkouts_is_taken_out_of_snapshots_only() {
+        for (text, expected) in [
+            ("no /home/ada/shop/data", "no [project]/data"),
+            (
+                "in /env/lib/python3.11/site-packages/box/a",
+                "in [packages]/box/a",
+            ),
+            ("in /usr/lib64/python3.13t/json", "in [python]/json"),
+            ("at src/main.rs:14:2", "at src/main.rs:[line]"),
+            (
+                "File \"a.py\", line 3, in f",
+                "File \"a.py\", line [line], in f",
+            ),
+            (
+                "maximum recursion depth exceeded in comparison",
+                "maximum recursion depth exceeded",
+            ),
+            (
+                "  File \"a.py\", in f\n    g(x)\n    ~^^^\nHalt",
+                "  File \"a.py\", in f\n    g(x)\nHalt",
+            ),
+        ] {
+            assert_eq!(plain().between_checkouts(text), expected);
+            assert_eq!(plain().between_runs(text), text);
+        }
+    }
+
+    #[test]
+    fn near_misses_stay() {
+        for text in [
+            "bad magic 0xdeadbeef, flags 0x1f",
+            "that 0x1234 is odd",
+            "x[1m] and [0m",
+            "at 1700000000000 ms, order 55378879738928",
+            "[scratch]/tmp/data.csv",
+            "/home/ada/shopping/list",
+            "my-packages/box",
+            "example.com:8080 at 12:30",
+            "line 3 of data.json:7",
+            "expected a value:\n    1 +\n      ^\n",
+            "set the maximum recursion depth exceeded flag",
+        ] {
+            assert_eq!(plain().between_checkouts(text), text);
+        }
+    }
+
+    #[test]
+    fn a_redaction_sees_the_text_as_it_was() {
+        let redact = [(
+            Arc::new(Regex::new("at 0x(..).*").unwrap()),
+            "in page $1".to_owned(),
+        )];
+        let normaliser = Normaliser {
+            redact: &redact,
+            ..plain()
+        };
+        assert_eq!(normaliser.between_runs("at 0x7f3a5c0d1e90"), "in page 7f");
+    }
+
+    #[test]
+    fn only_a_message_that_is_a_stack_wraps_an_error() {
+        let block =
+            "in user code:\n\n    File \"a.py\", line 3, in f  *\n        g()\n\n    Halt: now\n";
+        let error = |message: &str| Trace {
+            embedded: parse::embedded(message),
+            ..Trace::new("Wrapper", message, Vec::new())
+        };
+        let (wrapper, quoting) = (error(block), error(&format!("gave up: {block}")));
+        assert_eq!(own_words(&wrapper), "now");
+        assert!(wrapped_error(&wrapper).unwrap().has_type("Halt"));
+        assert_eq!(own_words(&quoting), "gave up: Halt: now");
+        assert_eq!(wrapped_error(&quoting), None);
+    }
 }

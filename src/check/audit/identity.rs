@@ -1,26 +1,26 @@
 //! The `identity` rule: the error keeps its type and message, but for the mode's `rewrites`.
 
-use super::{Audit, Pair};
+use std::collections::HashSet;
+
+use super::{Audit, Pair, has_internal_frames};
 use crate::case::Rewrite;
-use crate::check::normalise::own_words;
+use crate::check::normalise::{after_type, own_words, wrapped_error};
 use crate::finding::{Finding, Row, Sign, abridged};
+use crate::pattern::Text;
 use crate::trace::Trace;
 
 impl Audit<'_> {
     /// Gives the notes that a printed message holds beyond the baseline's.
     pub(super) fn identity(&mut self, pair: &Pair<'_>) -> Vec<String> {
         let Pair { seen, subject, .. } = pair;
-        // An embedded stack names the user's error, so a wrong wrapper shows even without a baseline.
-        let wrapped = seen.embedded.iter().find(|stack| stack.kind.is_some());
-        let mut earlier = wrapped.into_iter().chain(pair.base);
-        if let Some(before) = earlier.find(|before| !self.keeps_type(before, seen, pair.base)) {
+        if let Some((before, now)) = self.wrong_type(pair) {
             let name = |error: &Trace| error.kind.clone().unwrap_or_else(|| "none".to_owned());
             self.report(Finding::new(
                 "identity",
                 format!(
                     "the type of {subject} changed from {} to {}",
                     name(before),
-                    name(seen)
+                    name(now)
                 ),
             ));
         }
@@ -29,7 +29,7 @@ impl Audit<'_> {
             return Vec::new();
         };
         let (before, now) = (self.words(base), self.words(seen));
-        if self.keeps_message(&before, &now) {
+        if self.keeps_message(base, &before, &now) {
             return Vec::new();
         }
         let appended = now
@@ -55,8 +55,8 @@ impl Audit<'_> {
 
     /// Whether two errors are the same but for their frames, notes and links.
     pub(super) fn is_same_error(&self, base: &Trace, seen: &Trace) -> bool {
-        self.keeps_type(base, seen, None)
-            && self.keeps_message(&self.words(base), &self.words(seen))
+        self.changed_type(base, seen).is_none()
+            && self.keeps_message(base, &self.words(base), &self.words(seen))
     }
 
     pub(super) fn words(&self, error: &Trace) -> String {
@@ -70,58 +70,120 @@ impl Audit<'_> {
             let after = count.split_once(')').map_or("", |(_, after)| after);
             words = format!("{own}{after}");
         }
-        if error.has_type("KeyError") {
-            words = unquoted(&words).unwrap_or(words);
-        }
         self.normaliser.between_runs(&words).trim_end().to_owned()
     }
 
-    /// The type in an embedded stack may also be kept by `base`, which then answers for `now`.
-    fn keeps_type(&self, before: &Trace, now: &Trace, base: Option<&Trace>) -> bool {
-        let is_wrapped = now.embedded.iter().any(|stack| std::ptr::eq(stack, before));
-        // The stack in a message names a type without its module.
-        let is_same = |now: &Trace| match (&before.kind, is_wrapped) {
-            (Some(kind), true) => now.has_type(kind),
-            _ => {
-                self.normaliser
-                    .between_runs(before.kind.as_deref().unwrap_or_default())
-                    == self
-                        .normaliser
-                        .between_runs(now.kind.as_deref().unwrap_or_default())
-            }
-        };
-        let is_allowed = |now: &Trace| {
-            self.promises.rewrites.iter().any(|rewrite| match rewrite {
-                Rewrite::Type { from, except, to } => {
-                    from.as_ref().is_none_or(|from| from.names_type_of(before))
-                        && !except.iter().any(|kept| kept.names_type_of(before))
-                        && to.names_type_of(now)
-                }
-                Rewrite::Wrap(_) => false,
-            })
-        };
-        [now]
-            .into_iter()
-            .chain(base.filter(|_| is_wrapped))
-            .any(|now| is_same(now) || is_allowed(now))
+    /// An error, and what it has become although no rewrite allows it.
+    fn wrong_type<'t>(&self, pair: &Pair<'t>) -> Option<(&'t Trace, &'t Trace)> {
+        let changed = pair
+            .base
+            .and_then(|base| self.changed_type(base, pair.seen));
+        changed.or_else(|| {
+            // A wrapper names the error that it replaced, so a wrong one shows even in both runs.
+            let wrapped = wrapped_error(pair.seen)?;
+            let is_right = pair.seen.has_type(wrapped.kind.as_deref()?)
+                || self.may_become_in_steps(wrapped, pair.seen)
+                || only_quotes(pair.base.unwrap_or(pair.seen));
+            (!is_right).then_some((wrapped, pair.seen))
+        })
     }
 
-    fn keeps_message(&self, before: &str, now: &str) -> bool {
-        let mut layers = std::iter::successors(Some(now), |text| {
-            let mut inner = self
-                .promises
-                .rewrites
-                .iter()
-                .filter_map(|rewrite| match rewrite {
-                    Rewrite::Wrap(regex) => regex.captures(text)?.name("message"),
-                    Rewrite::Type { .. } => None,
-                });
-            inner
-                .find(|inner| inner.len() < text.len())
-                .map(|inner| inner.as_str())
-        });
-        layers.any(|text| text.trim_end() == before)
+    fn changed_type<'t>(&self, base: &'t Trace, seen: &'t Trace) -> Option<(&'t Trace, &'t Trace)> {
+        let unless_allowed = |before, now| (!self.may_become(before, now)).then_some((before, now));
+        match (named_error(base), named_error(seen)) {
+            // The wrapper's type follows from that of the error in it.
+            (Some(before), Some(now)) if !self.is_same_type(before, now) => {
+                unless_allowed(before, now)
+            }
+            // A stack names a type without its module.
+            (None, Some(now)) if !base.has_type(now.kind.as_deref()?) => unless_allowed(base, now),
+            _ if self.is_same_type(base, seen) => None,
+            _ => unless_allowed(base, seen),
+        }
     }
+
+    fn is_same_type(&self, before: &Trace, now: &Trace) -> bool {
+        let [before, now] = [before, now].map(|error| error.kind.as_deref().unwrap_or_default());
+        self.normaliser.between_runs(before) == self.normaliser.between_runs(now)
+    }
+
+    /// The types into which one rewrite may turn `error`.
+    fn new_types(&self, error: &Trace) -> Vec<&Text> {
+        let applicable = self.promises.rewrites.iter().filter_map(|rewrite| {
+            let Rewrite::Type { from, except, to } = rewrite else {
+                return None;
+            };
+            let applies = from.as_ref().is_none_or(|from| from.names_type_of(error))
+                && !except.iter().any(|kept| kept.names_type_of(error));
+            applies.then_some(to)
+        });
+        applicable.collect()
+    }
+
+    fn may_become(&self, before: &Trace, now: &Trace) -> bool {
+        let types = self.new_types(before);
+        types.iter().any(|to| to.names_type_of(now))
+    }
+
+    /// Each boundary that an error crosses rewrites it again, while its message names the first type.
+    fn may_become_in_steps(&self, first: &Trace, now: &Trace) -> bool {
+        let mut tried = HashSet::new();
+        let mut pending = self.new_types(first);
+        while let Some(to) = pending.pop() {
+            if to.names_type_of(now) {
+                return true;
+            }
+            if let Some(name) = to.as_literal().filter(|name| tried.insert(*name)) {
+                pending.extend(self.new_types(&Trace::new(name, "", Vec::new())));
+            }
+        }
+        false
+    }
+
+    /// Whether `now` is `before`, the words of `base`, inside any number of the mode's wrappings.
+    fn keeps_message(&self, base: &Trace, before: &str, now: &str) -> bool {
+        if now == before {
+            return true;
+        }
+        // A wrapping is made from the error's argument, which `before` may be the `repr` of.
+        let argument = unquoted(before);
+        let is_old = |text: &str| {
+            let mut spellings = std::iter::once(before).chain(argument.as_deref());
+            spellings.any(|old| old.trim() == text.trim())
+        };
+        std::iter::successors(self.unwrapped(now), |text| self.unwrapped(text)).any(|text| {
+            let cause = named_error(base).and_then(|named| after_type(&text, named));
+            is_old(&text) || cause.is_some_and(is_old)
+        })
+    }
+
+    /// What one wrapping holds, even if the error prints it as a `repr`.
+    fn unwrapped(&self, text: &str) -> Option<String> {
+        let inside = |text: &str| {
+            self.promises.rewrites.iter().find_map(|rewrite| {
+                let Rewrite::Wrap(regex) = rewrite else {
+                    return None;
+                };
+                let inner = regex.captures(text)?.name("message")?;
+                (inner.len() < text.len()).then(|| inner.as_str().to_owned())
+            })
+        };
+        unquoted(text)
+            .and_then(|plain| inside(&plain))
+            .or_else(|| inside(text))
+    }
+}
+
+/// The error that a stack names, wherever in the message it stands.
+fn named_error(error: &Trace) -> Option<&Trace> {
+    error.embedded.iter().find(|stack| stack.kind.is_some())
+}
+
+/// Whether the stack in an unfiltered error's message is there because the program copied it.
+fn only_quotes(error: &Trace) -> bool {
+    let mut earlier = error.cause.iter().chain(&error.context);
+    (named_error(error).is_some() && !has_internal_frames(error))
+        || earlier.any(|earlier| named_error(earlier).is_some())
 }
 
 /// The string whose `repr` this is. A `KeyError` prints its message that way.
