@@ -1,0 +1,297 @@
+//! The `tensorflow` and `keras` presets, and the bugs that the audit finds in the real libraries.
+
+#![cfg(feature = "cli")]
+
+mod support;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use support::{Project, Ran};
+use trytrace::origin::translate::Rewrite;
+
+/// The findings of each test that ran, as `rule: message`.
+struct Findings(BTreeMap<String, Vec<String>>);
+
+impl Findings {
+    fn of(ran: &Ran) -> Findings {
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let by_test = ran.tests().into_iter().map(|test| {
+            let findings = test["findings"].as_array().unwrap().iter();
+            let lines =
+                findings.map(|found| text(&found["rule"]) + ": " + &text(&found["message"]));
+            (text(&test["test"]), lines.collect())
+        });
+        Findings(by_test.collect())
+    }
+
+    /// Asserts that `test` has just one finding for each rule here, and that it holds the words.
+    #[track_caller]
+    fn are(&self, test: &str, expected: &[(&str, &str)]) {
+        let found = &self.0[test];
+        let is_found = |(rule, words): &(&str, &str)| {
+            let mut of_rule = found
+                .iter()
+                .filter(|line| line.starts_with(&format!("{rule}: ")));
+            of_rule.any(|line| line.contains(words))
+        };
+        assert!(
+            found.len() == expected.len() && expected.iter().all(is_found),
+            "{test} should have {expected:?}, and has {found:#?}"
+        );
+    }
+}
+
+/// Runs shipped cases on the real libraries, with only their programs: no `expect`, no `known`.
+fn audit_bare(project: &Project, folder: &str, cases: &[&str]) -> Findings {
+    project.copy(&format!("cases/{folder}/trytrace.toml"));
+    for case in cases {
+        let name = format!("cases/{folder}/{case}.toml");
+        let mut table: toml::Table = project.copy(&name).read(&name).parse().unwrap();
+        table.retain(|key, _| ["source", "program"].contains(&key));
+        project.write(&name, format!("snapshot = false\n{table}"));
+    }
+    let mut command = project.command_with_packages("run --format json");
+    Findings::of(Ran::of(&mut command).exits(1))
+}
+
+#[test]
+fn the_audit_finds_the_bugs_in_tensorflow() {
+    let cases = ["lost_cause", "backslash", "wrapped_function"];
+    let found = audit_bare(&Project::new(), "tensorflow", &cases);
+    found.are(
+        "tensorflow/lost_cause::on",
+        &[("chain", "KeyError: 'fast'")],
+    );
+    found.are("tensorflow/backslash::on", &[("location", "`train`")]);
+    found.are(
+        "tensorflow/wrapped_function::on",
+        &[("location", "`wrapper`")],
+    );
+}
+
+#[test]
+fn a_pattern_finds_the_wrong_line_of_a_recursive_call() {
+    let project = Project::new();
+    project.copy("cases/tensorflow/trytrace.toml").write(
+        "cases/tensorflow/recursion.toml",
+        r#"
+source = '''
+import tensorflow as tf
+
+def descend(depth):
+    if depth == 0:
+        raise ValueError("the bottom")
+    return descend(depth - 1)
+
+tf.function(descend)(1)
+'''
+expect.embedded.frames = ["descend: return descend", "descend: raise"]
+"#,
+    );
+    Ran::of(&mut project.command_with_packages("run"))
+        .exits(1)
+        .says("descend: return descend")
+        .says(r#"descend: raise ValueError("the bottom")"#);
+}
+
+#[test]
+fn the_audit_finds_the_bugs_in_keras() {
+    let found = audit_bare(&Project::new(), "keras", &["lost_stack", "lost_message"]);
+    found.are("keras/lost_stack::on", &[("lost-frame", "`label_of`")]);
+    found.are("keras/lost_message::on", &[("identity", "words.txt")]);
+}
+
+#[test]
+fn the_audit_finds_the_bugs_in_pallas() {
+    let project = Project::new();
+    project.copy("cases/pallas/verify.py");
+    let found = audit_bare(&project, "pallas", &["verification_error"]);
+    let everywhere = [
+        ("leak", "`do_export`"),
+        ("chain-leak", "`_lower_jaxpr_to_func_common`"),
+        ("location", "callsite(\"multiply`"),
+    ];
+    for (mode, broken_promise) in [
+        ("tracebackhide", None),
+        ("remove_frames", Some(("original", "UnfilteredStackTrace"))),
+        ("quiet_remove_frames", Some(("notes", "missing"))),
+        ("auto", Some(("notes", "missing"))),
+    ] {
+        let expected: Vec<_> = everywhere.into_iter().chain(broken_promise).collect();
+        found.are(&format!("pallas/verification_error::{mode}"), &expected);
+    }
+}
+
+/// Stands in for both libraries, and raises whatever error a test describes.
+const FRAMEWORK: &str = r#"
+import builtins, os
+
+def error(kind, message):
+    module, _, name = kind.rpartition(".")
+    known = getattr(builtins, name, None)
+    made = type(name, (Exception,), {"__module__": module or ("builtins" if known else "__main__")})
+    return made(message)
+
+def fail(off, on):
+    raise error(*(on if os.environ["FILTER"] == "on" else off))
+"#;
+
+/// An error's type, as a traceback prints it, and its message.
+type Error<'a> = (&'a str, String);
+
+/// Asserts for each error with filtering off and on whether `preset` accepts the pair.
+#[track_caller]
+fn assert_verdicts(preset: &str, pairs: &[(Error<'_>, Error<'_>, bool)]) {
+    let project = Project::new();
+    let shared = format!(
+        "preset = '{preset}'\npreload = []\ninternal = ['framework']\nsnapshot = false\n\
+         mode.off = {{ switch = 'import os; os.environ[\"FILTER\"] = \"off\"' }}\n\
+         mode.on = {{ switch = 'import os; os.environ[\"FILTER\"] = \"on\"' }}\n\
+         files.'framework.py' = '''{FRAMEWORK}'''"
+    );
+    project.write("cases/trytrace.toml", shared);
+    for (index, (off, on, _)) in pairs.iter().enumerate() {
+        let errors = serde_json::json!([off, on]);
+        let case = format!("source = '''\nimport framework\nframework.fail(*{errors})\n'''");
+        project.write(&format!("cases/{index}.toml"), case);
+    }
+    let found = Findings::of(&project.run("run --format json"));
+    for (index, (off, on, is_accepted)) in pairs.iter().enumerate() {
+        let found = &found.0[&format!("{index}::on")];
+        assert!(
+            found.is_empty() == *is_accepted
+                && found.iter().all(|line| line.starts_with("identity: ")),
+            "{preset}: {off:?} against {on:?} gave {found:#?}"
+        );
+    }
+}
+
+/// The message that AutoGraph gives an error.
+fn converted(kind: &str, message: &str) -> String {
+    let plain = kind.rsplit('.').next().unwrap();
+    trytrace::origin::translate::message(&[], &format!("{plain}: {message}"))
+}
+
+/// The message that Keras gives an error.
+fn in_layer(message: &str) -> String {
+    format!(
+        "Exception encountered when calling Gate.call().\n\n\x1b[1m{message}\x1b[0m\n\n\
+         Arguments received by Gate.call():\n  • x=1"
+    )
+}
+
+fn staging() -> &'static str {
+    Rewrite::Staging.apply("")
+}
+
+fn multiline() -> &'static str {
+    Rewrite::MultilineKeyError.apply("")
+}
+
+#[test]
+fn the_presets_allow_the_types_that_the_model_of_autograph_does() {
+    let kinds = "AssertionError AttributeError Exception NameError NotImplementedError RuntimeError \
+        StopIteration TypeError UnboundLocalError ValueError KeyError IndexError OSError Diverged \
+        ZeroDivisionError BaseException BaseExceptionGroup GeneratorExit KeyboardInterrupt SystemExit \
+        tensorflow.python.framework.errors_impl.InvalidArgumentError \
+        tensorflow.python.framework.errors_impl.OpError \
+        tensorflow.python.autograph.impl.api.AutoGraphError \
+        tensorflow.python.autograph.impl.api.ConversionError \
+        tensorflow.python.autograph.pyct.errors.PyCTError";
+    let mut pairs = Vec::new();
+    for from in kinds.split_whitespace() {
+        for to in [staging(), multiline(), "LookupError"] {
+            let (off, on) = ((from, "bad".into()), (to, converted(from, "bad")));
+            pairs.push((off, on, Rewrite::allows(from, to)));
+        }
+    }
+    assert_verdicts("tensorflow", &pairs);
+    assert_verdicts("keras", &pairs);
+}
+
+#[test]
+fn a_converted_error_keeps_its_type_and_message() {
+    let error = |kind, inner, message| (kind, converted(inner, message));
+    let in_both = |error: Error<'static>, is_accepted| (error.clone(), error, is_accepted);
+    let zero = || error(staging(), "ZeroDivisionError", "bad");
+    let quoting = format!("gave up: {}", converted("ValueError", "bad"));
+    assert_verdicts(
+        "tensorflow",
+        &[
+            in_both(zero(), true),
+            (zero(), error(staging(), "IndexError", "bad"), false),
+            (
+                zero(),
+                error(staging(), "ZeroDivisionError", "worse"),
+                false,
+            ),
+            (
+                zero(),
+                error("RuntimeError", "ZeroDivisionError", "bad"),
+                false,
+            ),
+            in_both(error(staging(), "ValueError", "bad"), false),
+            in_both(error("TypeError", "ValueError", "bad"), false),
+            // A second `tf.function` rewrites the first one's `MultilineMessageKeyError`.
+            in_both(error(staging(), "KeyError", "'k'"), true),
+            in_both(("RuntimeError", quoting), true),
+            (
+                ("Diverged", "bad".into()),
+                ("RuntimeError", "bad".into()),
+                false,
+            ),
+            (
+                ("ValueError", "bad".into()),
+                ("ValueError", in_layer("bad")),
+                false,
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_layers_message_must_hold_the_old_one() {
+    let value = |message: &str| ("ValueError", message.to_owned());
+    let key = |message: &str| ("KeyError", format!("'{}'", message.replace('\n', r"\n")));
+    assert_verdicts(
+        "keras",
+        &[
+            (value("bad"), value(&in_layer("bad")), true),
+            (value(""), value(&in_layer("")), true),
+            (value("bad"), value(&in_layer(&in_layer("bad"))), true),
+            (key("label"), key(&in_layer("label")), true),
+            (value("bad"), value(&in_layer("")), false),
+            (value("bad input"), value(&in_layer("bad")), false),
+            (value("bad"), value("Exception in Gate: bad"), false),
+            (key("label"), key(&in_layer("image")), false),
+            (key("label"), ("KeyError", "label".into()), false),
+        ],
+    );
+}
+
+#[test]
+fn a_layer_changes_only_a_type_that_it_cannot_rebuild() {
+    let change = |from, to, is_accepted| ((from, "bad".into()), (to, in_layer("bad")), is_accepted);
+    let under_autograph = |outer, inner, is_accepted| {
+        let on = converted("RuntimeError", &in_layer("bad"));
+        (
+            (outer, converted(inner, "bad")),
+            ("RuntimeError", on),
+            is_accepted,
+        )
+    };
+    assert_verdicts(
+        "keras",
+        &[
+            change("Diverged", "RuntimeError", true),
+            change("UnicodeDecodeError", "RuntimeError", true),
+            change("Diverged", "ValueError", false),
+            change("ValueError", "RuntimeError", false),
+            change("KeyError", "RuntimeError", false),
+            change("OverflowError", "RuntimeError", false),
+            under_autograph(staging(), "Diverged", true),
+            under_autograph("ValueError", "ValueError", false),
+        ],
+    );
+}
