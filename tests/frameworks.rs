@@ -76,6 +76,7 @@ fn a_pattern_finds_the_wrong_line_of_a_recursive_call() {
     project.copy("cases/tensorflow/trytrace.toml").write(
         "cases/tensorflow/recursion.toml",
         r#"
+snapshot = false
 source = '''
 import tensorflow as tf
 
@@ -84,9 +85,13 @@ def descend(depth):
         raise ValueError("the bottom")
     return descend(depth - 1)
 
-tf.function(descend)(1)
+@tf.function
+def train():
+    descend(1)
+
+train()
 '''
-expect.embedded.frames = ["descend: return descend", "descend: raise"]
+expect.embedded.frames = ["train", "descend: return descend", "descend: raise"]
 "#,
     );
     Ran::of(&mut project.command_with_packages("run"))
