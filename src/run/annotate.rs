@@ -64,12 +64,7 @@ pub(super) fn annotate(
     };
     let mut annotator = Annotator::new(paths, sources, Some(session.folder()), job.needs);
     annotator.locate(trace);
-    let mut own = vec![job.root.folder.clone()];
-    own.extend(job.program.entry.as_ref().map(|_| job.entry_path(scratch)));
-    // With the cases at the top of a project, its packages are under them.
-    own.retain(|path| path != job.project());
-    let resolved: Vec<PathBuf> = own.iter().flat_map(|path| path.canonicalize()).collect();
-    own.extend(resolved);
+    let own = own_places(job, scratch);
     let classifier = Classifier::new(
         job.classes,
         &ran.packages,
@@ -93,6 +88,18 @@ pub(super) fn annotate(
         }
     });
     Ok(())
+}
+
+/// The program and the folder of its suite, also with their links resolved.
+fn own_places(job: Job<'_>, scratch: &Scratch) -> Vec<PathBuf> {
+    // A bare program has no suite, and may lie anywhere in its framework.
+    let is_case = job.program.case.extension() == Some("toml".as_ref());
+    let suite = Some(job.root.folder.clone()).filter(|folder| is_case && folder != job.project());
+    let program = job.program.entry.as_ref().map(|_| job.entry_path(scratch));
+    let places = suite.into_iter().chain(program);
+    places
+        .flat_map(|place| place.canonicalize().into_iter().chain([place]))
+        .collect()
 }
 
 /// Where a command's own files are. Some runtimes, as Java does, print a file's name alone.
@@ -273,21 +280,25 @@ impl<'a> Annotator<'a> {
             return;
         };
         // Parsing a framework's files would cost more than running the program.
+        let is_unnamed = frame.function.is_none() && site.source_printed;
         let is_worth_parsing =
-            frame.class == Class::User && (self.needs.audit || text.contains('#'));
+            frame.class == Class::User && (self.needs.audit || is_unnamed || text.contains('#'));
         if let (true, Some(line)) = (is_worth_parsing && site.path.ends_with(".py"), frame.line)
             && let Some(source) = self.source(&site.path)
             && source.as_python().syntax_error().is_none()
         {
             let python = source.as_python();
             frame.comment = python.comment_at(line).map(str::to_owned);
-            site.scopes = Some(
-                python
-                    .scopes_at(line)
-                    .into_iter()
-                    .map(str::to_owned)
-                    .collect(),
-            );
+            let scopes: Vec<String> = python
+                .scopes_at(line)
+                .into_iter()
+                .map(str::to_owned)
+                .collect();
+            // pytest's long style names a function only by showing its `def`.
+            if is_unnamed {
+                frame.function = scopes.iter().rfind(|scope| scope.starts_with('<')).cloned();
+            }
+            site.scopes = Some(scopes);
         }
     }
 

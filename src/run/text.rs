@@ -53,3 +53,12 @@ pub(super) fn printed_trace(
         Pick::Last => traces.pop(),
     }
 }
+
+impl Finished {
+    /// Undoes in both streams what running the program added to its trace, or took from it.
+    pub(super) fn edit_output(&mut self, edit: impl Fn(&str) -> String) {
+        for stream in [&mut self.stdout, &mut self.stderr] {
+            *stream = edit(&String::from_utf8_lossy(stream)).into_bytes();
+        }
+    }
+}

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::host::{Host, Target};
 use super::project::Project;
 use super::unit::Unit;
-use crate::document::{Problem, shown};
+use crate::document::Problem;
 use crate::run::process::cannot_start;
 use crate::run::session::Session;
 
@@ -120,16 +120,16 @@ impl Report {
             let picked = self.errors.iter().filter(|(target, _)| picks(target));
             picked.map(|(_, error)| error.as_str()).collect()
         };
-        let case = shown(&unit.case).display();
+        let program = unit.title();
         let own = errors_of(&|target| target.name == unit.name);
         let text = match self.errors.first() {
-            _ if !own.is_empty() => format!("the program of {case} does not compile\n{own}"),
+            _ if !own.is_empty() => format!("{program} does not compile\n{own}"),
             Some((broken, _)) if broken.is_library() => format!(
                 "the crate `{}` does not compile\n{}",
                 broken.name,
                 errors_of(&Target::is_library)
             ),
-            _ => format!("cannot build the program of {case}\n{}", self.log),
+            _ => format!("cannot build {program}\n{}", self.log),
         };
         let mut text = unit.as_written(text.trim_end(), project, Path::new("."));
         if let Ok(here) = std::env::current_dir() {

@@ -136,8 +136,7 @@ fn anchor_paths(value: &mut Value, base: &Path) {
     }
 }
 
-/// Gives the programs and the local crates files, lines and whole function names, whatever the
-/// profile. That costs no extra build: Cargo never shares a local crate between two workspaces.
+/// Gives the programs and the local crates files, lines and whole function names, whatever the profile.
 fn keep_frames(manifest: &mut Table, host: Option<&Host>) {
     // `cargo test` ignores this setting, and so built the dependencies without it.
     for profile in ["dev", "test"] {
@@ -155,14 +154,26 @@ fn keep_frames(manifest: &mut Table, host: Option<&Host>) {
     };
 }
 
+/// The crates that get debug information. Those inside the workspace lose nothing by it, since
+/// Cargo shares no build of them with another workspace. The others get it only if they have none.
 fn local_crates(host: &Host) -> impl Iterator<Item = &str> {
-    host.members.iter().flat_map(|member| {
-        let dependencies = member.dependencies.iter();
-        let local = dependencies.filter(|dependency| dependency.path.is_some());
-        local
-            .map(|dependency| dependency.name.as_str())
-            .chain([member.name.as_str()])
-    })
+    let lacks_lines = lacks_lines(host);
+    let dependencies = host.members.iter().flat_map(|member| &member.dependencies);
+    let is_local = move |path: &String| lacks_lines || Path::new(path).starts_with(&host.workspace);
+    dependencies
+        .filter(move |dependency| dependency.path.as_ref().is_some_and(is_local))
+        .map(|dependency| dependency.name.as_str())
+        .chain(host.members.iter().map(|member| member.name.as_str()))
+}
+
+fn lacks_lines(host: &Host) -> bool {
+    let level = ["test", "dev"].iter().find_map(|profile| {
+        let variable = format!("CARGO_PROFILE_{}_DEBUG", profile.to_uppercase());
+        let profiles = host.workspace_manifest.get("profile");
+        let stated = || Some(profiles?.get(*profile)?.get("debug")?.to_string());
+        std::env::var(variable).ok().or_else(stated)
+    });
+    level.is_some_and(|level| ["0", "false", "none"].contains(&level.trim_matches('"')))
 }
 
 fn table_at<'t>(table: &'t mut Table, keys: &[&str]) -> &'t mut Table {

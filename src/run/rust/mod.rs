@@ -58,12 +58,7 @@ impl Builds {
         let mut command = job.command_in(&binary.executable, scratch);
         command.args(job.args(scratch));
         let mut finished = process::run(command, job.program.timeout, scratch, session)?;
-        for stream in [&mut finished.stdout, &mut finished.stderr] {
-            let printed = String::from_utf8_lossy(stream);
-            *stream = unit
-                .as_written(&printed, &build.project, &scratch.work())
-                .into_bytes();
-        }
+        finished.edit_output(|text| unit.as_written(text, &build.project, &scratch.work()));
         let folders_of = |name: &str| {
             let folders = build.crates.get(&name.replace('-', "_"))?;
             Some((name.to_owned(), folders.clone()))
@@ -98,9 +93,9 @@ impl State {
     fn add(&mut self, program: &Program, root: &Root) -> unit::Key {
         let key = unit::Key::of(program, root);
         let waiting = self.waiting.entry(root.project.clone()).or_default();
-        let siblings = || waiting.iter().filter(|unit| unit.case == program.case);
+        let siblings = || waiting.iter().filter(|unit| unit.key.has_place_of(&key));
         if !self.built.contains_key(&key) && siblings().all(|unit| unit.key != key) {
-            let unit = Unit::new(key.clone(), program, siblings().count());
+            let unit = Unit::new(key.clone(), siblings().count());
             waiting.push(unit);
         }
         key

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use regex::Regex;
 
 use crate::case::{Entry, Program, Root};
+use crate::document::shown;
 use crate::stable_hash::stable_hash;
 
 /// Equal for the modes of a case that differ only in how the program is run.
@@ -20,7 +21,6 @@ pub(super) struct Key {
 #[derive(Clone)]
 pub(super) struct Unit {
     pub(super) key: Key,
-    pub(super) case: PathBuf,
     /// The target and its crate. An edit keeps it, so that the new binary replaces the old.
     pub(super) name: String,
     /// The project's subfolder for `files`. An edit changes it, so that no clock is trusted.
@@ -42,24 +42,37 @@ impl Key {
             files: program.files.clone(),
         }
     }
+
+    /// Whether both are the same program of the same case, whatever its files hold.
+    pub(super) fn has_place_of(&self, other: &Key) -> bool {
+        let same = |ours: &Path, theirs: &Path| ours.as_os_str() == theirs.as_os_str();
+        same(&self.case, &other.case) && same(&self.entry, &other.entry)
+    }
 }
 
 impl Unit {
     /// `variant` tells apart the programs of one case, whose modes may each have their own.
-    pub(super) fn new(key: Key, program: &Program, variant: usize) -> Unit {
+    pub(super) fn new(key: Key, variant: usize) -> Unit {
         let (mut entry, mut files) = (key.entry.clone(), key.files.clone());
         if let Some((name, text)) = copy_beside_modules(&entry, &files) {
             entry.clone_from(&name);
             files.push((name, text));
         }
-        let identity = stable_hash(&format!("{} {variant}", program.case.display()));
+        let identity = stable_hash(&format!("{:?} {:?} {variant}", key.case, key.entry));
         Unit {
             key,
-            case: program.case.clone(),
             name: format!("trytrace_{identity:016x}"),
             folder: format!("files-{:016x}", stable_hash(&format!("{files:?}"))),
             files,
             entry,
+        }
+    }
+
+    /// How a message speaks of the program.
+    pub(super) fn title(&self) -> String {
+        match self.key.entry.is_absolute() {
+            true => shown(&self.key.entry).display().to_string(),
+            false => format!("the program of {}", shown(&self.key.case).display()),
         }
     }
 

@@ -1,6 +1,4 @@
-//! Runs a program with Node, with the host project's packages in its reach.
-//!
-//! Packages are reached through links. A loader would do too, but its frames would show.
+//! The host project's packages, and the links that put them in reach of a scratch folder.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,60 +8,31 @@ use std::os::unix::fs::symlink as link_folder;
 use std::os::windows::fs::symlink_dir as link_folder;
 use std::path::{Path, PathBuf};
 
-use super::session::{Scratch, Session, cannot_write};
-use super::{Job, Ran, process};
+use serde_json::Value;
+
 use crate::document::Problem;
+use crate::run::session::{Session, cannot_write};
 use crate::stable_hash::stable_hash;
 
-pub(super) const SCRIPTS: &[&str] = &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
-const MODULES: &str = "node_modules";
+pub(super) const MODULES: &str = "node_modules";
 
 /// The folder of each package, by the name that imports it.
 type Packages = BTreeMap<String, PathBuf>;
 
-pub(super) fn run(job: Job<'_>, scratch: &Scratch, session: &Session) -> Result<Ran, Problem> {
-    let mut command = job.command_in("node", scratch);
-    command
-        .arg("--stack-trace-limit=1000000")
-        .arg(job.entry_path(scratch))
-        .args(job.args(scratch));
-    let packages = packages_in_reach(job.program.folder());
-    if !packages.is_empty() {
-        // One level above the program, so that a `node_modules` among its `files` comes first.
-        let modules = scratch.folder.join(MODULES);
-        linked(&packages, session)
-            .and_then(|shared| link_folder(shared, &modules))
-            .map_err(|error| cannot_write(&modules, &error))?;
-        // A program on disk is not under that folder.
-        if !job.program.env.contains_key("NODE_PATH") {
-            let inherited = std::env::var_os("NODE_PATH");
-            let folders = inherited.iter().flat_map(std::env::split_paths);
-            let path = std::env::join_paths([modules].into_iter().chain(folders));
-            command.envs(path.map(|path| ("NODE_PATH", path)));
-        }
-    }
-    let folder_of = |name: &str| {
-        let among_files = Some(scratch.work().join(MODULES).join(name)).filter(|own| own.exists());
-        let folder = among_files.or_else(|| packages.get(name).cloned())?;
-        Some((name.to_owned(), vec![folder]))
-    };
-    Ok(Ran {
-        packages: job.classes.package_names().filter_map(folder_of).collect(),
-        ..process::run(command, job.program.timeout, scratch, session)?.into()
-    })
+pub(super) fn manifest_in(folder: &Path) -> Option<Value> {
+    serde_json::from_slice(&std::fs::read(folder.join("package.json")).ok()?).ok()
 }
 
 /// The name and folder of the nearest named package at or above `path`.
-pub(super) fn package_around(path: &Path) -> Option<(String, PathBuf)> {
+pub(in crate::run) fn package_around(path: &Path) -> Option<(String, PathBuf)> {
     path.ancestors().find_map(|folder| {
-        let manifest: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(folder.join("package.json")).ok()?).ok()?;
-        Some((manifest["name"].as_str()?.to_owned(), folder.to_owned()))
+        let name = manifest_in(folder)?["name"].as_str()?.to_owned();
+        Some((name, folder.to_owned()))
     })
 }
 
 /// What a script in `folder` could import, and the package that it would be part of.
-fn packages_in_reach(folder: &Path) -> Packages {
+pub(super) fn packages_in_reach(folder: &Path) -> Packages {
     let is_importable = |name: &str| {
         let parts: Vec<&str> = name.split(['/', '\\']).collect();
         parts.len() == 1 + usize::from(name.starts_with('@'))
@@ -93,6 +62,13 @@ fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
     listed
         .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
         .collect()
+}
+
+/// Makes `modules` a folder that holds `packages`.
+pub(super) fn link(packages: &Packages, modules: &Path, session: &Session) -> Result<(), Problem> {
+    linked(packages, session)
+        .and_then(|shared| link_folder(shared, modules))
+        .map_err(|error| cannot_write(modules, &error))
 }
 
 /// A folder of links to `packages`, made once for all the runs that have the same ones.

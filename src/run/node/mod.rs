@@ -1,0 +1,48 @@
+//! Runs a program with Node, with the host project's packages in its reach.
+
+mod elision;
+mod loader;
+mod packages;
+
+use super::session::{Scratch, Session};
+use super::{Job, Ran, process};
+use crate::document::Problem;
+use loader::host_loader;
+use packages::{MODULES, packages_in_reach};
+
+pub(super) use packages::package_around;
+
+pub(super) const SCRIPTS: &[&str] = &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+
+pub(super) fn run(job: Job<'_>, scratch: &Scratch, session: &Session) -> Result<Ran, Problem> {
+    let mut command = job.command_in("node", scratch);
+    command
+        .arg("--stack-trace-limit=1000000")
+        .args(host_loader(job, scratch))
+        .arg(job.entry_path(scratch))
+        .args(job.args(scratch));
+    let packages = packages_in_reach(job.program.folder());
+    if !packages.is_empty() {
+        // One level above the program, so that a `node_modules` among its `files` comes first.
+        let modules = scratch.folder.join(MODULES);
+        packages::link(&packages, &modules, session)?;
+        // A program on disk is not under that folder.
+        if !job.program.env.contains_key("NODE_PATH") {
+            let inherited = std::env::var_os("NODE_PATH");
+            let folders = inherited.iter().flat_map(std::env::split_paths);
+            let path = std::env::join_paths([modules].into_iter().chain(folders));
+            command.envs(path.map(|path| ("NODE_PATH", path)));
+        }
+    }
+    let mut finished = process::run(command, job.program.timeout, scratch, session)?;
+    finished.edit_output(elision::restore);
+    let folder_of = |name: &str| {
+        let among_files = Some(scratch.work().join(MODULES).join(name)).filter(|own| own.exists());
+        let folder = among_files.or_else(|| packages.get(name).cloned())?;
+        Some((name.to_owned(), vec![folder]))
+    };
+    Ok(Ran {
+        packages: job.classes.package_names().filter_map(folder_of).collect(),
+        ..finished.into()
+    })
+}
