@@ -1,7 +1,10 @@
 //! Rust cases in a downstream crate.
 
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::process::Stdio;
+use std::sync::mpsc::channel;
+use std::time::{Duration, SystemTime};
 
 use crate::support::{Project, Ran};
 use crate::{assert_breaks, build_and_run, building};
@@ -59,7 +62,7 @@ fn a_crate_tests_its_own_panic_even_without_debug_information() {
         snapshot.contains("  src/lib.rs, in my_bank::withdraw\n"),
         "{snapshot}"
     );
-    assert!(!project.has("Cargo.lock"));
+    assert!(project.has("target/CACHEDIR.TAG") && !project.has("Cargo.lock"));
 }
 
 #[test]
@@ -102,8 +105,7 @@ fn dependencies_that_the_host_has_built_are_reused() {
     again.exits(0).does_not_say("Compiling");
 }
 
-#[test]
-fn a_crate_outside_the_workspace_is_built_again_only_for_want_of_lines() {
+fn app_beside_library() -> Project {
     let project = Project::new();
     project.write("library/Cargo.toml", package("my-bank"));
     project.write("library/src/lib.rs", LIBRARY);
@@ -111,6 +113,12 @@ fn a_crate_outside_the_workspace_is_built_again_only_for_want_of_lines() {
     project.write("app/Cargo.toml", package("app") + dependency);
     project.write("app/src/main.rs", "fn main() {}");
     project.write("app/cases/case.toml", CASE);
+    project
+}
+
+#[test]
+fn a_crate_outside_the_workspace_is_built_again_only_for_want_of_lines() {
+    let project = app_beside_library();
     cargo(&project, "build --offline --manifest-path app/Cargo.toml").exits(0);
     let before = compiled(&project, "libmy_bank");
     build_and_run(&project, "run app/cases --update").exits(0);
@@ -122,6 +130,29 @@ fn a_crate_outside_the_workspace_is_built_again_only_for_want_of_lines() {
         "[profile.dev]\ndebug = 'none'\n[dep",
     );
     build_and_run(&project, "run app/cases").exits(0);
+}
+
+#[test]
+fn watch_follows_an_edit_into_a_crate_beside_the_project() {
+    let project = app_beside_library();
+    let mut command = building(&project, "watch app/cases --update --format json");
+    let mut watch = command.stdout(Stdio::piped()).spawn().unwrap();
+    let (results, inbox) = channel();
+    let lines = BufReader::new(watch.stdout.take().unwrap()).lines();
+    std::thread::spawn(move || {
+        lines
+            .map_while(Result::ok)
+            .try_for_each(|line| results.send(line))
+    });
+    let hears = |text: &str| {
+        let patience = Duration::from_secs(120);
+        std::iter::from_fn(|| inbox.recv_timeout(patience).ok()).any(|line| line.contains(text))
+    };
+    let passed = hears("passed");
+    project.edit("library/src/lib.rs", "overdrawn", "refused");
+    let reran = passed && hears("refused");
+    watch.kill().and_then(|()| watch.wait()).unwrap();
+    assert_eq!((passed, reran), (true, true));
 }
 
 #[test]

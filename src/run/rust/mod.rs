@@ -2,6 +2,7 @@
 
 mod cargo;
 mod host;
+mod inputs;
 mod manifest;
 mod project;
 mod unit;
@@ -11,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::session::{Scratch, Session};
-use super::{Job, Ran, process};
+use super::{FilesRead, Job, Ran, process};
 use crate::case::{Program, Root};
 use crate::document::Problem;
 use host::Host;
@@ -31,6 +32,7 @@ struct State {
 struct Binary {
     unit: Unit,
     executable: PathBuf,
+    inputs: FilesRead,
     build: Arc<Build>,
 }
 
@@ -63,7 +65,15 @@ impl Builds {
             let folders = build.crates.get(&name.replace('-', "_"))?;
             Some((name.to_owned(), folders.clone()))
         };
+        // Told where the project is, a program may read any file of it.
+        let mut words = job.program.args.iter().chain(job.program.env.values());
+        let roams = words.any(|word| word.contains("{project}"));
         Ok(Ran {
+            read: binary
+                .inputs
+                .clone()
+                .filter(|_| !roams)
+                .map(|inputs| unit.on_disk().into_iter().chain(inputs).collect()),
             packages: job.classes.package_names().filter_map(folders_of).collect(),
             bases: vec![build.keep.folder().to_owned()],
             ..finished.into()
@@ -122,6 +132,7 @@ fn build(
         Ok(Arc::new(Binary {
             unit: unit.clone(),
             executable: build.keep.hold(executable)?,
+            inputs: inputs::built_from(executable, &project.folder, &root.folder),
             build: Arc::clone(&build),
         }))
     };

@@ -37,6 +37,7 @@ impl Project {
         let owner = host.map_or(project, |host| host.package.folder());
         let name = format!("{:016x}", stable_hash(&owner.to_string_lossy()));
         if let Some(host) = host
+            && make_target(&host.target).is_ok()
             && let Ok(mut project) = Project::lock_at(&host.target.join("trytrace").join(&name))
         {
             if host.can_share_target() {
@@ -117,6 +118,16 @@ impl Keep {
             .map_err(|error| cannot_write(&held, &error))?;
         Ok(held)
     }
+}
+
+/// Cargo tags its folder for watchers and backups to pass over, but only if it is the one to make it.
+fn make_target(target: &Path) -> io::Result<()> {
+    if target.exists() {
+        return Ok(());
+    }
+    std::fs::create_dir_all(target)?;
+    let tag = "Signature: 8a477f597d28d172789f06886806bc55\n";
+    std::fs::write(target.join("CACHEDIR.TAG"), tag)
 }
 
 fn locked(folder: &Path) -> io::Result<File> {

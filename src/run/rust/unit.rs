@@ -70,10 +70,15 @@ impl Unit {
 
     /// How a message speaks of the program.
     pub(super) fn title(&self) -> String {
-        match self.key.entry.is_absolute() {
-            true => shown(&self.key.entry).display().to_string(),
-            false => format!("the program of {}", shown(&self.key.case).display()),
+        match self.on_disk() {
+            Some(program) => shown(&program).display().to_string(),
+            None => format!("the program of {}", shown(&self.key.case).display()),
         }
+    }
+
+    /// The program's file, unless it is one of `files`.
+    pub(super) fn on_disk(&self) -> Option<PathBuf> {
+        Some(self.key.entry.clone()).filter(|entry| entry.is_absolute())
     }
 
     /// The crate's root, from the project's folder.
