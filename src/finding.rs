@@ -20,6 +20,10 @@ pub(crate) struct Finding {
     pub(crate) place: Option<Place>,
     pub(crate) help: Option<String>,
     /// The frames that an audit's finding is about.
+    #[cfg_attr(
+        not(feature = "cli"),
+        expect(dead_code, reason = "only `new` needs them")
+    )]
     pub(crate) frames: Vec<Frame>,
 }
 

@@ -294,7 +294,7 @@ fn assert_trace_reads_source_lines_and_leaves_the_runtime_out() {
         ]
     );
     assert_eq!(trace.message, "no port");
-    assert_trace!(text.as_bytes().to_vec(), ["...", "own_backtrace"]);
+    assert_trace!(text.into_bytes(), ["...", "own_backtrace"]);
     assert_trace!(trace, pattern!(["...", "own_backtrace"]));
 }
 

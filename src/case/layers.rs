@@ -25,6 +25,10 @@ pub(crate) struct Case {
     pub(crate) is_audited: bool,
     pub(crate) uses_source_maps: bool,
     /// The files whose edits change the settings, whether or not they exist.
+    #[cfg_attr(
+        not(feature = "cli"),
+        expect(dead_code, reason = "only `watch` needs them")
+    )]
     pub(crate) layer_paths: Vec<PathBuf>,
     merged: Table,
 }

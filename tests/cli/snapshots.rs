@@ -36,7 +36,7 @@ fn a_missing_snapshot_fails_until_it_is_accepted() {
 #[test]
 fn insta_variables_decide_what_is_written() {
     // The variables, the exit code, and whether the snapshot and a pending one hold the new trace.
-    let table: [(&[(&str, &str)], i32, bool, bool); 10] = [
+    let table: [(&[_], _, _, _); 10] = [
         (&[], 1, false, true),
         (&[("CI", "true")], 1, false, false),
         (&[("CI", "false")], 1, false, true),

@@ -3,7 +3,7 @@
 use crate::case::Settings;
 use crate::check::normalise::{Normaliser, own_words};
 use crate::check::visible::{visible, without_overflow};
-use crate::trace::{Class, Frame, Trace};
+use crate::trace::{Class, Frame, Trace, plain_rust_path};
 
 pub(crate) fn render(
     trace: &Trace,
@@ -79,10 +79,14 @@ fn stable(frame: &Frame, prints_source: bool, normaliser: &Normaliser<'_>) -> Fr
                 .map(|source| normaliser.redacted(source).into_owned()),
         ),
     };
+    let function = frame
+        .function
+        .as_deref()
+        .map(|name| plain_rust_path(name).into_owned());
     Frame {
         file,
         source,
-        function: normalised(&frame.function),
+        function: normalised(&function),
         mark: frame.mark,
         ..Frame::default()
     }

@@ -11,7 +11,6 @@ mod server;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -160,7 +159,7 @@ impl Interpreters {
                 Path::new("request.json"),
                 request.as_bytes(),
             )?;
-            Ok(scratch)
+            Ok::<_, Problem>(scratch)
         };
 
         #[cfg(unix)]
@@ -171,16 +170,18 @@ impl Interpreters {
             }
             pool::Forked::Unsafe(import_time) => import_time,
         };
+        // With no warm interpreter to time the import on, it gets a flat allowance.
         #[cfg(not(unix))]
-        let import_time = Duration::ZERO;
+        let import_time =
+            std::time::Duration::from_secs(20) * u32::from(!program.preload.is_empty());
 
-        let scratch: Scratch = prepare()?;
+        let scratch = prepare()?;
         let mut command = launch.command(job, "once");
         command
             .arg(&scratch.folder)
             .envs(job.run_variables(&scratch));
         // The timeout is for the program, and this interpreter has the import to do first.
-        let timeout: Duration = program.timeout.saturating_add(import_time * 3);
+        let timeout = program.timeout.saturating_add(import_time * 3);
         let finished = process::run(command, timeout, &scratch, session)?;
         let mut ran = answer::read(job, &scratch, finished, &[])?;
         // What the preload read is not on record here.

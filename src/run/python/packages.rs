@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::document::Problem;
+use crate::run::paths::cache_folder;
 use crate::run::process::output_of;
 use crate::run::session::{Session, cannot_write};
 use crate::stable_hash::stable_hash;
@@ -125,22 +126,4 @@ fn on_path(program: &Path) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?)
         .map(|folder| folder.join(&name))
         .find(|path| path.is_file())
-}
-
-fn cache_folder() -> Result<PathBuf, Problem> {
-    let variable = |name| {
-        std::env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    let user_cache = || {
-        variable("XDG_CACHE_HOME")
-            .or_else(|| variable("LOCALAPPDATA"))
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-    };
-    let folder = variable("TRYTRACE_CACHE_DIR").or_else(|| Some(user_cache()?.join("trytrace")));
-    let folder = folder.and_then(|folder| std::path::absolute(folder).ok());
-    folder.ok_or_else(|| {
-        Problem::new("there is no home folder to keep `packages` in: set TRYTRACE_CACHE_DIR")
-    })
 }

@@ -242,6 +242,15 @@ def describe_failure(error: BaseException) -> str:
     return text_of(f"{type(error).__name__}: {text_of(error)}\n{''.join(lines) if entries else ''}")
 
 
+def load(entry: str) -> None:
+    """Imports one entry of `preload`. One that ends in `?` is only there to save time."""
+    try:
+        importlib.import_module(entry.rstrip("?"))
+    except ImportError:
+        if not entry.endswith("?"):
+            raise
+
+
 def enter(request: Json) -> types.ModuleType:
     """Makes this process look as if the interpreter had been started on the program."""
     os.chdir(request["work"])
@@ -269,7 +278,7 @@ def prepare(request: Json, late_preload: list[str], main: types.ModuleType) -> J
     stage = "preload"
     try:
         for name in request["late_preload"] + late_preload:
-            importlib.import_module(name)
+            load(name)
         for stage, code in request["preludes"]:
             exec(compile(code, f"<{stage}>", "exec", dont_inherit=True), main.__dict__)
     except BaseException as error:
@@ -353,10 +362,10 @@ def preload(config: Json) -> tuple[list[str], Json | None]:
     late = []
     try:
         for name in config["preload"]:
-            if importlib.util.find_spec(name.partition(".")[0]) is None:
+            if importlib.util.find_spec(name.rstrip("?").partition(".")[0]) is None:
                 late.append(name)
             else:
-                importlib.import_module(name)
+                load(name)
     except BaseException as error:
         return late, {"stage": "preload", "text": describe_failure(error)}
     finally:

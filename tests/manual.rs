@@ -1,0 +1,108 @@
+//! Runs the cases and commands that the manual shows, and the suites that releases have stored.
+
+#![cfg(feature = "cli")]
+
+mod support;
+
+use std::path::{Path, PathBuf};
+
+use support::{Project, REPOSITORY, Ran};
+use walkdir::WalkDir;
+
+fn files_under(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(Path::new(REPOSITORY).join(folder))
+        .into_iter()
+        .map(Result::unwrap);
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(walkdir::DirEntry::into_path)
+}
+
+fn pages() -> impl Iterator<Item = (PathBuf, String)> {
+    let paths = files_under("docs").chain([Path::new(REPOSITORY).join("README.md")]);
+    paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+}
+
+/// The language and the text of each fenced block.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("\n```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.split_once('\n'))
+}
+
+/// A project with each block whose first line is a comment that names a file under `cases/`.
+fn project_of(page: &str) -> Project {
+    let project = Project::new();
+    for (_, text) in blocks(page) {
+        let named = text
+            .lines()
+            .next()
+            .and_then(|line| line.strip_prefix("# ").or(line.strip_prefix("// ")));
+        if let Some(name) = named.filter(|name| name.starts_with("cases/")) {
+            project.write(name, format!("{text}\n"));
+        }
+    }
+    project
+}
+
+#[test]
+fn every_case_in_the_manual_passes() {
+    let mut passed = 0;
+    for (path, page) in pages() {
+        let project = project_of(&page);
+        if project.has("cases") {
+            println!("{}", path.display());
+            let ran = Ran::of(&mut project.command_with_packages("run --update --format json"));
+            passed += ran.exits(0).tests().len();
+        }
+    }
+    assert!(passed >= 10, "only {passed} examples were found");
+}
+
+#[test]
+fn the_failure_in_the_readme_is_real() {
+    let readme = std::fs::read_to_string(Path::new(REPOSITORY).join("README.md")).unwrap();
+    let project = project_of(&readme);
+    project.edit("cases/grad.toml", "jax.grad(", "jax.jacfwd(");
+    let (_, shown) = blocks(&readme)
+        .find(|(_, text)| text.starts_with("error["))
+        .unwrap();
+    Ran::of(&mut project.command_with_packages("run --mode auto"))
+        .exits(1)
+        .says(shown);
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    for (path, page) in pages() {
+        let targets = page
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets
+            .filter(|target| target.contains(['.', '/']) && !target.contains([':', ' ', '?']))
+        {
+            assert!(
+                path.with_file_name(target).exists(),
+                "{} links to {target}",
+                path.display()
+            );
+        }
+    }
+}
+
+#[test]
+fn stored_suites_still_pass_unchanged() {
+    let project = Project::new();
+    for path in files_under("tests/formats") {
+        project.copy(path.strip_prefix(REPOSITORY).unwrap().to_str().unwrap());
+    }
+    Ran::of(
+        project
+            .command("run tests/formats/1/cases")
+            .env("CI", "true"),
+    )
+    .exits(0)
+    .says("4 passed");
+}
