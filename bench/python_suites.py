@@ -46,6 +46,10 @@ def pytest_peers(python: Path) -> dict[str, Command]:
     }
 
 
+def fronts(workshop: Workshop, harness: dict[str, Command]) -> dict[str, Command]:
+    return {"trytrace run": [workshop.trytrace, "run"], "cargo test": harness["cargo test"]}
+
+
 def jax_project(workshop: Workshop) -> Path:
     """The top folder of the shipped JAX cases, and the same programs as pytest tests."""
     folder = workshop.folder({})
@@ -67,7 +71,7 @@ def jax(workshop: Workshop) -> None:
     print(f"  {len(programs)} programs in {len(MODES)} modes")
     os.environ["TRYTRACE_PYTHON"] = str(python)
     harness = rust_suites.add_harness(folder)
-    commands = {"trytrace run": [workshop.trytrace, "run"], "cargo test": harness["cargo test"]}
+    commands = fronts(workshop, harness)
     floor: dict[str, Command] = {"import jax, and no more": [python, "-c", "import jax"]}
     measures = workshop.compare(folder, {**commands, **pytest_peers(python), **floor})
 
@@ -105,7 +109,7 @@ def plain_project(workshop: Workshop, count: int) -> Path:
 def plain(workshop: Workshop) -> None:
     folder = plain_project(workshop, 1000)
     harness = rust_suites.add_harness(folder)
-    commands = {"trytrace run": [workshop.trytrace, "run"], "cargo test": harness["cargo test"]}
+    commands = fronts(workshop, harness)
     measures = workshop.compare(folder, {**commands, **pytest_peers(workshop.peers_python())})
     if not os.environ.get("BENCH_QUICK"):
         measures["cargo nextest run"] = measure(harness["cargo nextest run"], folder)

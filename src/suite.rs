@@ -11,7 +11,7 @@ use libtest_mimic::{Arguments, ColorSetting, Failed, Trial};
 use crate::case::Root;
 use crate::check::snapshot::{Policy, Store, is_ci};
 use crate::document::{Problem, shown};
-use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test};
+use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test, default_jobs};
 use crate::parse::Format;
 use crate::report::Status;
 use crate::report::human::{NextSteps, Painter, command_line};
@@ -48,6 +48,7 @@ struct Front {
     painter: Painter,
     /// The name of this test binary for Cargo, if it is known.
     target: Option<String>,
+    has_spare_core: bool,
 }
 
 impl Suite {
@@ -99,10 +100,16 @@ impl Suite {
             explain: request.explain,
             watch: false,
         };
+        let selected = plan
+            .tests
+            .iter()
+            .filter(|test| request.selects(test))
+            .count();
         let front = Arc::new(Front {
             engine: Engine::new(options),
             painter,
             target,
+            has_spare_core: Some(selected * 2) <= request.arguments.test_threads,
         });
 
         // libtest-mimic knows one filter at most, so it only counts what ours leave out.
@@ -185,7 +192,10 @@ impl Request {
         let mut arguments =
             Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let from_environment = || std::env::var("RUST_TEST_THREADS").ok()?.parse().ok();
-        arguments.test_threads = arguments.test_threads.or_else(from_environment);
+        arguments.test_threads = arguments
+            .test_threads
+            .or_else(from_environment)
+            .or(Some(default_jobs()));
         if arguments.test_threads == Some(0) {
             Arguments::command()
                 .error(
@@ -228,7 +238,7 @@ impl Request {
 impl Front {
     fn trial(&self, test: Test) -> Result<(), Failed> {
         let run = || {
-            let outcome = self.engine.run(test);
+            let outcome = self.engine.run(test, self.has_spare_core);
             match &outcome.status {
                 Status::Passed => {
                     eprint!("{}", self.painter.rows(&outcome.attempts));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use crate::check::snapshot::Policy;
-use crate::engine::{Engine, Options, STACK_BYTES, Test};
+use crate::engine::{Engine, Options, STACK_BYTES, Test, default_jobs};
 use crate::report::Outcome;
 
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ pub(super) struct Machine {
     /// Use this interpreter as it is, in place of the cases' `packages` [env: TRYTRACE_PYTHON]
     #[arg(long, value_name = "PATH")]
     pub(super) python: Option<PathBuf>,
-    /// How many programs run at once [default: the number of cores]
+    /// How many programs run at once [default: one more than the cores]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }
@@ -38,17 +38,14 @@ impl Machine {
         report: impl FnMut(Outcome) -> ControlFlow<()> + Send,
     ) {
         tests.iter_mut().for_each(|test| engine.prepare(test));
-        let jobs = self
-            .jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get);
+        let jobs = self.jobs.map_or_else(default_jobs, NonZeroUsize::get);
         let workers = jobs.min(tests.len());
         let (queue, report) = (Mutex::new(tests.into_iter()), Mutex::new(report));
         let queue = || queue.lock().expect("no work is done under the lock");
         let work = || {
             // Not in the condition of a `while`, which would hold the lock for the whole test.
             for test in std::iter::from_fn(|| queue().next()) {
-                let outcome = engine.run(test);
+                let outcome = engine.run(test, workers * 2 <= jobs);
                 if report.lock().expect("a reporter does not panic")(outcome).is_break() {
                     queue().by_ref().for_each(drop);
                 }

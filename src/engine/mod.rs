@@ -2,6 +2,7 @@
 
 mod judge;
 mod plan;
+mod runs;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,6 +15,11 @@ pub(crate) use plan::{Plan, Test};
 
 /// Traces are walked recursively, and may nest a thousand deep.
 pub(crate) const STACK_BYTES: usize = 64 << 20;
+
+/// One more than the cores, which would otherwise idle while a process starts or ends.
+pub(crate) fn default_jobs() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get() + 1)
+}
 
 pub(crate) struct Options {
     pub(crate) python: Option<PathBuf>,

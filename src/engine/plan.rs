@@ -1,10 +1,10 @@
 //! Turns case files into tests.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::judge::SharedRun;
+use super::runs::Runs;
 use crate::case::{Case, CaseFile, Loader, Root};
 use crate::check::snapshot::Store;
 use crate::document::Problem;
@@ -41,7 +41,7 @@ pub(super) enum Work {
 pub(super) struct Planned {
     pub(super) case: Case,
     pub(super) home: Arc<Home>,
-    pub(super) shared_runs: Mutex<HashMap<String, Arc<SharedRun>>>,
+    pub(super) runs: Runs,
 }
 
 impl Plan {
@@ -79,7 +79,7 @@ impl Plan {
         let planned = Arc::new(Planned {
             case,
             home: Arc::clone(&self.home),
-            shared_runs: Mutex::default(),
+            runs: Runs::default(),
         });
         self.tests.extend(
             planned

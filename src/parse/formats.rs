@@ -89,7 +89,7 @@ static ANCHORS: LazyLock<Anchors> = LazyLock::new(|| {
             .iter()
             .enumerate()
             .filter(|(_, format)| format.anchors.contains(anchor));
-        owners.map(|(index, _)| 1 << index).sum()
+        owners.map(|(index, _)| 1 << index).sum::<u16>()
     });
     let searcher = AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)

@@ -25,6 +25,12 @@ use crate::trace::MAX_NESTING;
 pub(super) use answer::Live;
 
 const MAX_FRAMES: usize = 1_000_000;
+/// The script first. Its modules are named so as to clash with none of a program's.
+const PROBE_FILES: [(&str, &str); 3] = [
+    ("probe.py", include_str!("probe.py")),
+    ("trytrace_files.py", include_str!("trytrace_files.py")),
+    ("trytrace_record.py", include_str!("trytrace_record.py")),
+];
 
 #[derive(Default)]
 pub(super) struct Interpreters {
@@ -226,8 +232,10 @@ impl Interpreters {
 
     fn probe(&self, session: &Session) -> Result<PathBuf, Problem> {
         let write = || {
-            let path = probe_path(session);
-            write_file(session.folder(), &path, include_bytes!("probe.py")).map(|()| path)
+            for (name, text) in PROBE_FILES {
+                write_file(session.folder(), Path::new(name), text.as_bytes())?;
+            }
+            Ok(probe_path(session))
         };
         self.probe.get_or_init(write).clone()
     }
@@ -244,7 +252,7 @@ impl Launch {
 }
 
 pub(super) fn probe_path(session: &Session) -> PathBuf {
-    session.folder().join("probe.py")
+    session.folder().join(PROBE_FILES[0].0)
 }
 
 /// Where the host project's modules may be.

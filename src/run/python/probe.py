@@ -14,7 +14,6 @@ import _socket
 import gc
 import importlib.machinery
 import importlib.util
-import itertools
 import json
 import os
 import select
@@ -22,6 +21,9 @@ import signal
 import sys
 import time
 import types
+
+from trytrace_files import Reads, places_of
+from trytrace_record import entries_of, left_in_cycles, record, text_of
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
@@ -32,202 +34,6 @@ if TYPE_CHECKING:
 # Bound now, because the program may patch whatever it likes.
 encode = json.JSONEncoder(ensure_ascii=False).encode
 open_file, exit_now, getpid = open, os._exit, os.getpid
-
-
-# Recording ----------------------------------------------------------------------------------
-
-
-class ExceptionInfo:
-    """What a callable `__tracebackhide__` expects of pytest's class of this name."""
-
-    def __init__(self, error: BaseException) -> None:
-        self.value = error
-        self.type = type(error)
-        self.typename = self.type.__name__
-        self.tb = error.__traceback__
-
-    def errisinstance(self, kinds: Any) -> bool:
-        return isinstance(self.value, kinds)
-
-
-def text_of(value: object) -> str:
-    try:
-        return str(value).encode("utf-8", "backslashreplace").decode()
-    except BaseException:
-        return "<exception str() failed>"
-
-
-def is_hidden(frame: types.FrameType, error: BaseException) -> bool:
-    for scope in (frame.f_locals, frame.f_globals):
-        try:
-            flag = scope["__tracebackhide__"]
-        except Exception:
-            continue
-        try:
-            return bool(flag(ExceptionInfo(error)) if callable(flag) else flag)
-        except Exception:
-            return False
-    return False
-
-
-def column_of(entry: types.TracebackType) -> int | None:
-    frame = entry.tb_frame
-    positions = getattr(frame.f_code, "co_positions", None)
-    if positions is None or entry.tb_lasti < 0:
-        return None
-    after = itertools.islice(positions(), entry.tb_lasti // 2, None)
-    line, _, column, _ = next(after, (None, None, None, None))
-    # Filters rebuild an entry from the frame's last instruction, which a `finally` moves on.
-    is_stale = line != entry.tb_lineno and entry.tb_lasti == frame.f_lasti
-    return None if is_stale else column
-
-
-def source_in_memory(file: str, line: int | None) -> str | None:
-    """The line of a file that only `linecache` has. Rust reads those on disk."""
-    cached = getattr(sys.modules.get("linecache"), "cache", {}).get(file, ())
-    if len(cached) < 4 or cached[1] is not None or not line or line > len(cached[2]):
-        return None
-    return text_of(cached[2][line - 1])
-
-
-def entries_of(error: BaseException) -> list[types.TracebackType]:
-    entries = []
-    entry = error.__traceback__
-    while entry is not None:
-        if entry.tb_frame.f_globals is not globals():
-            entries.append(entry)
-        entry = entry.tb_next
-    return entries
-
-
-def notes_of(error: BaseException) -> list[str]:
-    try:
-        notes = getattr(error, "__notes__", None) or []
-    except Exception:
-        return []
-    return [text_of(note) for note in (notes if isinstance(notes, (list, tuple)) else [notes])]
-
-
-def links_of(error: BaseException) -> list[tuple[str, BaseException]]:
-    """The errors that a traceback would print with this one."""
-    links = []
-    if error.__cause__ is not None:
-        links.append(("cause", error.__cause__))
-    elif error.__context__ is not None and not error.__suppress_context__:
-        links.append(("context", error.__context__))
-    # By name, to take in the backport that Python 3.9 and 3.10 use.
-    if any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__):
-        links += [("member", member) for member in getattr(error, "exceptions", ())]
-    return links
-
-
-def record(top: BaseException, limits: Json, held: dict[int, str]) -> Json:
-    """Lists the errors flat, each after the one it hangs under. Notes their objects in `held`."""
-    errors: list[Json] = []
-    size = 0
-    pending: list[tuple[BaseException, Any, tuple[int, ...]]] = [(top, None, ())]
-    for error, link, above in pending:
-        entries = entries_of(error)
-        size += 1 + len(entries)
-        if len(above) >= limits["nesting"]:
-            return {"over": f"errors nested more than {limits['nesting']} deep"}
-        if size > limits["frames"]:
-            return {"over": f"more than {limits['frames']} frames"}
-        held[id(error)] = "the error"
-        frames = []
-        for entry in entries:
-            frame, line = entry.tb_frame, entry.tb_lineno
-            file, function = frame.f_code.co_filename, frame.f_code.co_name
-            held[id(frame)] = f"the frame of `{function}`"
-            line_or_none = line if line is not None and line >= 0 else None
-            source = source_in_memory(file, line_or_none)
-            hidden = is_hidden(frame, error)
-            frames.append((file, line_or_none, function, column_of(entry), source, hidden))
-        kind = type(error)
-        names = [text_of(name) for name in (kind.__module__, kind.__qualname__, kind.__name__)]
-        message, notes = text_of(error), notes_of(error)
-        errors.append(dict(link=link, names=names, message=message, notes=notes, frames=frames))
-        above += (id(error),)
-        for relation, other in links_of(error):
-            if id(other) not in above:
-                pending.append((other, (len(errors) - 1, relation), above))
-    return {"errors": errors}
-
-
-def left_in_cycles(held: dict[int, str]) -> list[str]:
-    """Which of the error's objects outlived its last reference."""
-    gc.set_debug(gc.DEBUG_SAVEALL)
-    gc.collect()
-    kinds = (BaseException, types.FrameType)
-    return [held[id(item)] for item in gc.garbage if id(item) in held and isinstance(item, kinds)]
-
-
-def places_of(package: str) -> list[str]:
-    """The folder or file that a package is imported from."""
-    module = sys.modules.get(package)
-    if module is not None:
-        file, folders = getattr(module, "__file__", None), getattr(module, "__path__", None)
-    else:
-        top, _, rest = package.partition(".")
-        if rest:
-            inner = [os.path.join(place, *rest.split(".")) for place in places_of(top)]
-            return [
-                place + end for place in inner for end in ("", ".py") if os.path.exists(place + end)
-            ]
-        try:
-            spec = importlib.util.find_spec(top)
-        except Exception:
-            spec = None
-        if spec is None:
-            return []
-        file, folders = spec.origin, spec.submodule_search_locations
-    # Some packages graft other packages' folders onto their `__path__`.
-    if file:
-        return [os.path.dirname(file) if folders is not None else file]
-    return list(folders or [])
-
-
-class Reads:
-    """The files that a result depends on, for `trytrace watch`."""
-
-    def __init__(self) -> None:
-        self.forget()
-
-    def forget(self) -> None:
-        self.opened: list[str] = []
-        self.written: set[str] = set()
-        self.is_complete = True
-
-    def notice(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(args[0], (str, os.PathLike)):
-            path = os.fsdecode(args[0])
-            self.opened.append(path)
-            if args[2] & (os.O_WRONLY | os.O_RDWR):
-                self.written.add(path)
-        elif event in ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"):
-            self.is_complete = False
-
-    def files(self, modules: set[str]) -> list[str]:
-        loaded = [sys.modules[name] for name in modules]
-        # Not `getattr`, which would wake a lazy module.
-        spaces = [
-            object.__getattribute__(m, "__dict__")
-            for m in loaded
-            if issubclass(type(m), types.ModuleType)
-        ]
-        paths = [space["__file__"] for space in spaces if isinstance(space.get("__file__"), str)]
-        paths += [
-            path for path in self.opened if path not in self.written and not path.endswith(".pyc")
-        ]
-        # A module that failed to import has left `sys.modules`, and only its bytecode was opened.
-        cached = [path for path in self.opened if path.endswith(".pyc") and "__pycache__" in path]
-        paths += [
-            os.path.join(path.split("__pycache__")[0], os.path.basename(path).split(".")[0] + ".py")
-            for path in cached
-        ]
-        return [os.path.abspath(path) for path in set(paths)]
-
-
 reads = Reads()
 
 
@@ -353,6 +159,14 @@ def skip_bytecode_of_fresh_files() -> None:
     importlib.machinery.SourceFileLoader.set_data = set_data  # type: ignore[assignment]
 
 
+def rehearse() -> None:
+    """Does once what Python would otherwise set up anew in every child, such as its AST types."""
+    try:
+        exec(compile(b"def f(): raise ValueError\nf()", "<rehearsal>", "exec"), {})
+    except ValueError as error:
+        json.loads(encode(record(error, {"nesting": 1, "frames": 9}, {})).encode())
+
+
 def preload(config: Json) -> tuple[list[str], Json | None]:
     """Imports what every run shares. Gives what only a run can find, and any failure."""
     skip_bytecode_of_fresh_files()
@@ -369,6 +183,7 @@ def preload(config: Json) -> tuple[list[str], Json | None]:
     except BaseException as error:
         return late, {"stage": "preload", "text": describe_failure(error)}
     finally:
+        rehearse()
         # The children's collector then never touches, and so never copies, these pages.
         gc.freeze()
         gc.enable()
@@ -413,14 +228,14 @@ def serve(config: Json) -> tuple[str, list[str]]:
     wakeup = signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     runs: dict[int, int] = {}
     while True:
-        ready = select.select([harness, child_ended], [], [])[0]
+        ready = select.select([harness.fileno(), child_ended], [], [])[0]
         if child_ended in ready:
             os.read(child_ended, 4096)
             for pid in list(runs):
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:
                     tell(run=runs.pop(pid), status=status)
-        if harness not in ready:
+        if harness.fileno() not in ready:
             continue
         data, ancillary, _, _ = harness.recvmsg(8, _socket.CMSG_SPACE(8))
         if not data:

@@ -1,0 +1,78 @@
+"""Where packages are imported from, and which files a run has read."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+import types
+
+TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def places_of(package: str) -> list[str]:
+    """The folder or file that a package is imported from."""
+    module = sys.modules.get(package)
+    if module is not None:
+        file, folders = getattr(module, "__file__", None), getattr(module, "__path__", None)
+    else:
+        top, _, rest = package.partition(".")
+        if rest:
+            inner = [os.path.join(place, *rest.split(".")) for place in places_of(top)]
+            return [
+                place + end for place in inner for end in ("", ".py") if os.path.exists(place + end)
+            ]
+        try:
+            spec = importlib.util.find_spec(top)
+        except Exception:
+            spec = None
+        if spec is None:
+            return []
+        file, folders = spec.origin, spec.submodule_search_locations
+    # Some packages graft other packages' folders onto their `__path__`.
+    if file:
+        return [os.path.dirname(file) if folders is not None else file]
+    return list(folders or [])
+
+
+class Reads:
+    """The files that a result depends on, for `trytrace watch`."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self.opened: list[str] = []
+        self.written: set[str] = set()
+        self.is_complete = True
+
+    def notice(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(args[0], (str, os.PathLike)):
+            path = os.fsdecode(args[0])
+            self.opened.append(path)
+            if args[2] & (os.O_WRONLY | os.O_RDWR):
+                self.written.add(path)
+        elif event in ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"):
+            self.is_complete = False
+
+    def files(self, modules: set[str]) -> list[str]:
+        loaded = [sys.modules[name] for name in modules]
+        # Not `getattr`, which would wake a lazy module.
+        spaces = [
+            object.__getattribute__(m, "__dict__")
+            for m in loaded
+            if issubclass(type(m), types.ModuleType)
+        ]
+        paths = [space["__file__"] for space in spaces if isinstance(space.get("__file__"), str)]
+        paths += [
+            path for path in self.opened if path not in self.written and not path.endswith(".pyc")
+        ]
+        # A module that failed to import has left `sys.modules`, and only its bytecode was opened.
+        cached = [path for path in self.opened if path.endswith(".pyc") and "__pycache__" in path]
+        paths += [
+            os.path.join(path.split("__pycache__")[0], os.path.basename(path).split(".")[0] + ".py")
+            for path in cached
+        ]
+        return [os.path.abspath(path) for path in set(paths)]
