@@ -6,6 +6,12 @@ use super::{Audit, Pair, has_internal_frames};
 use crate::finding::{Finding, Row, Sign, abridged};
 use crate::trace::Trace;
 
+/// How many links are looked over, which keeps a long chain that changed throughout linear.
+const REACH: usize = 8;
+
+/// An earlier error, and whether it is the "cause" or the "context".
+type Link<'a> = (&'static str, &'a Trace);
+
 impl<'a> Audit<'a> {
     pub(super) fn links(&mut self, pair: &Pair<'a>) -> Vec<Pair<'a>> {
         let under = |name: &str, seen, base| {
@@ -22,28 +28,32 @@ impl<'a> Audit<'a> {
             }
         };
         let mut pairs = Vec::new();
-        let seen_links = self.earlier(pair.seen);
-        let base_links = pair.base.map(|base| self.earlier(base)).unwrap_or_default();
-        let mut unpaired: Vec<_> = seen_links.iter().collect();
-        for (name, base) in &base_links {
-            let by_name = unpaired.iter().position(|(seen_name, _)| seen_name == name);
+        let mut unpaired = self.earlier(pair.seen);
+        for (name, base) in pair
+            .base
+            .map(|base| self.earlier_in_baseline(base))
+            .unwrap_or_default()
+        {
+            let by_name = unpaired
+                .iter()
+                .position(|(seen_name, _)| *seen_name == name);
             let found = by_name.or_else(|| {
                 unpaired
                     .iter()
-                    .position(|(_, seen)| self.is_same_error(base, seen))
+                    .position(|(_, seen)| self.leads_to(seen, base))
             });
-            let Some((seen_name, seen)) = found.map(|index| *unpaired.remove(index)) else {
+            let Some((seen_name, seen)) = found.map(|index| unpaired.remove(index)) else {
                 self.gone(pair, name, &[base]);
                 continue;
             };
-            if seen_name != *name {
+            let base = self.realign(pair, (name, base), (seen_name, seen));
+            if seen_name != name && base.is_some() {
                 self.report(Finding::new(
                     "chain",
                     format!("the {name} of {} has become its {seen_name}", pair.subject),
                 ));
             }
-            let (seen_error, base_error) = self.realign(pair, name, seen, base);
-            pairs.push(under(seen_name, seen_error, base_error));
+            pairs.push(under(seen_name, seen, base));
         }
         for (name, seen) in unpaired {
             self.appeared(pair, name, seen);
@@ -60,46 +70,52 @@ impl<'a> Audit<'a> {
     }
 
     /// The cause and the context, past the wrapper that holds the unfiltered stack.
-    fn earlier(&self, error: &'a Trace) -> Vec<(&'static str, &'a Trace)> {
-        let chain = self.promises.additions().chain_of(error);
-        let links = [("cause", &chain.cause), ("context", &chain.context)];
-        links
-            .into_iter()
-            .filter_map(|(name, link)| Some((name, link.as_deref()?)))
-            .collect()
+    fn earlier(&self, error: &'a Trace) -> Vec<Link<'a>> {
+        links_of(self.promises.additions().chain_of(error))
     }
 
-    /// Tells a link that was skipped or put in from one that was changed, which is for `identity`.
+    /// An error that nothing was cut from has no wrapper: a cause of that type is the user's own.
+    fn earlier_in_baseline(&self, error: &'a Trace) -> Vec<Link<'a>> {
+        match has_internal_frames(error) {
+            true => links_of(error),
+            false => self.earlier(error),
+        }
+    }
+
+    /// `error` and the first few of the errors that led to it.
+    fn chain_from(&self, error: &'a Trace) -> impl Iterator<Item = &'a Trace> {
+        std::iter::successors(Some(error), |error| Some(self.earlier(error).first()?.1)).take(REACH)
+    }
+
+    fn leads_to(&self, seen: &'a Trace, base: &Trace) -> bool {
+        self.chain_from(seen)
+            .any(|seen| self.is_same_error(base, seen))
+    }
+
+    /// The baseline's error that `seen` is. Tells a link that was skipped or put in from one that
+    /// was changed, which is for `identity`.
     fn realign(
         &mut self,
         pair: &Pair<'a>,
-        name: &str,
-        seen: &'a Trace,
-        base: &'a Trace,
-    ) -> (&'a Trace, Option<&'a Trace>) {
-        /// How many links are looked over, which keeps a long chain that changed throughout linear.
-        const REACH: usize = 8;
-        if self.is_same_error(base, seen) {
-            return (seen, Some(base));
-        }
-        let chain_from = |error: &'a Trace| -> Vec<&'a Trace> {
-            std::iter::successors(Some(error), |error| Some(self.earlier(error).first()?.1))
-                .take(REACH)
-                .collect()
-        };
-        let (base_chain, seen_chain) = (chain_from(base), chain_from(seen));
-        if let Some(skipped) = base_chain
+        (name, base): Link<'a>,
+        (seen_name, seen): Link<'a>,
+    ) -> Option<&'a Trace> {
+        let base_chain: Vec<&Trace> = self.chain_from(base).collect();
+        match base_chain
             .iter()
             .position(|base| self.is_same_error(base, seen))
         {
-            self.gone(pair, name, &base_chain[..skipped]);
-            return (seen, Some(base_chain[skipped]));
+            Some(0) => Some(base),
+            Some(skipped) => {
+                self.gone(pair, name, &base_chain[..skipped]);
+                Some(base_chain[skipped])
+            }
+            None if self.leads_to(seen, base) => {
+                self.appeared(pair, seen_name, seen);
+                None
+            }
+            None => Some(base),
         }
-        if seen_chain.iter().any(|seen| self.is_same_error(base, seen)) {
-            self.appeared(pair, name, seen);
-            return (seen, None);
-        }
-        (seen, Some(base))
     }
 
     /// For each member of the mode's group, the baseline's member that it is.
@@ -164,9 +180,11 @@ impl<'a> Audit<'a> {
         self.report(Finding::new("chain", headline).showing(abridged(rows.collect())));
     }
 
-    /// A new link with internal frames is left to `chain-leak`, so that one fault gets one name.
+    /// A new link that leaks is left to `chain-leak`, so that one fault gets one name.
     fn appeared(&mut self, pair: &Pair<'_>, name: &str, error: &Trace) {
-        if pair.base.is_some() && !has_internal_frames(error) {
+        if pair.base.is_some()
+            && !(0..error.frames.len()).any(|index| self.is_leak(&error.frames, index))
+        {
             let headline = format!(
                 "{} has a {name} that the baseline does not show: {}",
                 pair.subject,
@@ -175,4 +193,12 @@ impl<'a> Audit<'a> {
             self.report(Finding::new("chain", headline));
         }
     }
+}
+
+fn links_of(error: &Trace) -> Vec<Link<'_>> {
+    let links = [("cause", &error.cause), ("context", &error.context)];
+    links
+        .into_iter()
+        .filter_map(|(name, link)| Some((name, link.as_deref()?)))
+        .collect()
 }

@@ -52,15 +52,25 @@ impl<'a> FrameFault<'a> {
             .filter_map(|culprit| self.frames_of(culprit).next().cloned())
             .collect();
         let mut headline = format!(
-            "in {}, `{}` {}",
+            "in {}, the {} `{}` {}",
             self.subject,
+            match frames[0].class {
+                Class::User if self.rule == "extra-frame" => "frame",
+                Class::User => "user's frame",
+                Class::Internal => "internal frame",
+                Class::Runtime => "runtime frame",
+                Class::Generated => "generated frame",
+            },
             frames[0].function_name(),
             self.culprits[0].complaint
         );
         if frames.len() > 1 {
-            headline += &format!(" (and {})", counted(frames.len() - 1, "more frame"));
+            headline += &format!(
+                " (and {} at fault)",
+                counted(frames.len() - 1, "more frame")
+            );
         }
-        let mut finding = Finding::new(self.rule, headline)
+        let finding = Finding::new(self.rule, headline)
             .showing(listing(
                 "this mode:",
                 self.seen,
@@ -73,10 +83,27 @@ impl<'a> FrameFault<'a> {
                 self.culprits.iter().filter_map(|culprit| culprit.base),
                 true,
             ));
-        if self.rule.ends_with("leak") && frames.iter().all(|frame| frame.hidden) {
-            finding = finding.helping("`__tracebackhide__` hides a frame only in a mode with `filter = \"tracebackhide\"`");
+        Finding {
+            help: self.help(&frames).map(str::to_owned),
+            frames,
+            ..finding
         }
-        Finding { frames, ..finding }
+    }
+
+    fn help(&self, frames: &[Frame]) -> Option<&'static str> {
+        Some(match self.rule {
+            "leak" | "chain-leak" if frames.iter().all(|frame| frame.hidden) => {
+                "`__tracebackhide__` hides a frame only in a mode with `filter = \"tracebackhide\"`"
+            }
+            "chain-leak" if self.base.is_empty() => {
+                "only this mode has that error; if it is meant to hold the unfiltered stack, name its type in `original`"
+            }
+            "leak" | "chain-leak" => {
+                "if it is meant to show, list it in `allow`; to accept the leak for now, in `known`"
+            }
+            "lost-frame" => "if it is the framework's, add it to `internal`",
+            _ => return None,
+        })
     }
 }
 

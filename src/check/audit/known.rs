@@ -1,19 +1,24 @@
 //! Sets accepted findings aside, and fails the entries that no longer occur.
 
 use super::fault::Fault;
-use crate::case::Known;
+use crate::case::{Known, Selector};
 use crate::finding::Finding;
+use crate::trace::Frame;
 
 /// Removes from `faults` what `entries` accept. Gives a finding for each part of them that is stale.
+///
+/// An entry that occurs may also name the frames in `flagged`, which hide themselves in this mode
+/// only. That lets one entry serve every mode.
 pub(super) fn excuse<'k>(
     faults: &mut Vec<Fault<'_>>,
     entries: impl Iterator<Item = &'k Known>,
+    flagged: &[&Frame],
 ) -> Vec<Finding> {
     let entries: Vec<&Known> = entries.collect();
     // Staleness comes first, so that two entries for one frame do not make each other stale.
     let stale = entries
         .iter()
-        .flat_map(|known| stale_parts(known, faults))
+        .flat_map(|known| stale_parts(known, faults, flagged))
         .collect();
     faults.retain_mut(|fault| match fault {
         Fault::Whole(finding) => !entries.iter().any(|known| known.rule == finding.rule),
@@ -37,13 +42,12 @@ pub(super) fn excuse<'k>(
     stale
 }
 
-fn stale_parts(known: &Known, faults: &[Fault<'_>]) -> Vec<Finding> {
+fn stale_parts(known: &Known, faults: &[Fault<'_>], flagged: &[&Frame]) -> Vec<Finding> {
     let (mut occurs, mut culprits) = (false, Vec::new());
     for fault in faults {
         match fault {
             Fault::Whole(finding) => occurs |= finding.rule == known.rule,
             Fault::Frames(fault) if fault.rule == known.rule => {
-                occurs = true;
                 culprits.extend(
                     fault
                         .culprits
@@ -62,13 +66,20 @@ fn stale_parts(known: &Known, faults: &[Fault<'_>]) -> Vec<Finding> {
         .at(place)
         .helping("remove it, or list the `modes` in which it still occurs")
     };
-    if !occurs {
+    let names_any =
+        |selector: &Selector, frames: &[&Frame]| frames.iter().any(|frame| selector.names(frame));
+    if !occurs
+        && !known
+            .frames
+            .iter()
+            .any(|selector| names_any(selector, &culprits))
+    {
         return vec![stale(format!("the known `{}`", known.rule), &known.place)];
     }
     let unused = known
         .frames
         .iter()
-        .filter(|selector| !culprits.iter().any(|frame| selector.names(frame)));
+        .filter(|selector| !names_any(selector, &culprits) && !names_any(selector, flagged));
     let places = unused.filter_map(|selector| selector.place());
     places
         .map(|place| {

@@ -1,20 +1,24 @@
 //! Compares a mode with the unfiltered run, which needs no expectation.
 
+mod align;
 mod chain;
 mod fault;
 mod frames;
 mod identity;
 mod known;
 mod promises;
+mod runs;
+mod site;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
 use super::normalise::Normaliser;
+use super::visible::without_overflow;
 use crate::case::{Filter, Promises, Settings};
-use crate::finding::{Finding, Row, Sign};
-use crate::trace::{Class, Trace};
+use crate::finding::Finding;
+use crate::trace::{Class, Frame, Trace};
 use fault::Fault;
 
 /// One side of the comparison.
@@ -77,52 +81,38 @@ pub(crate) fn audit(
         pending.extend(audit.links(&pair).into_iter().rev());
     }
 
-    if let (Some(now), Some(before)) = (seen.cyclic, base.cyclic) {
-        let rows: Vec<Row> = now
-            .difference(before)
-            .map(|object| Row::new(Sign::Fault, object))
-            .collect();
-        if !rows.is_empty() {
-            let headline = "filtering left the traceback in a reference cycle, so only the collector can free it";
-            let finding = Finding::new("cycle", headline).showing(crate::finding::abridged(rows));
-            audit.report(finding.helping(
-                "delete the filter's variables that hold the error or a traceback before it raises",
-            ));
-        }
-    }
-    let mut frames = base.trace.walk().flat_map(|error| &error.frames);
-    if !seen.is_translated
-        && !base.is_translated
-        && !frames.any(|frame| matches!(frame.class, Class::Internal | Class::Generated))
-    {
-        let headline = format!(
-            "the baseline `{}` has no internal frame, so this case tests no filter",
-            base.mode
-        );
-        let rows = base
-            .trace
-            .frames
-            .iter()
-            .map(|frame| Row::frame(Sign::Context, frame));
-        let finding =
-            Finding::new("unexercised", headline).showing(crate::finding::abridged(rows.collect()));
-        audit
-            .report(finding.helping(
-                "raise the error under the framework, and check that `internal` names it",
-            ));
-    }
+    audit.faults.extend(
+        [runs::cycle(seen, base), runs::unexercised(seen, base)]
+            .into_iter()
+            .flatten()
+            .map(Fault::Whole),
+    );
 
     let applicable = settings
         .known
         .iter()
         .filter(|known| known.applies_to(Some(seen.mode)));
-    let stale = known::excuse(&mut audit.faults, applicable);
+    let frames = base.trace.walk().flat_map(|error| &error.frames);
+    let flagged: Vec<&Frame> = frames
+        .filter(|frame| frame.hidden && audit.honours_flags)
+        .collect();
+    let stale = known::excuse(&mut audit.faults, applicable, &flagged);
     audit
         .faults
         .into_iter()
         .map(|fault| fault.into_finding(base.mode))
         .chain(stale)
         .collect()
+}
+
+impl Pair<'_> {
+    fn overflowed(&self) -> bool {
+        self.base.is_some_and(|base| {
+            [self.seen, base]
+                .into_iter()
+                .all(|error| without_overflow(error).is_some())
+        })
+    }
 }
 
 impl Audit<'_> {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::fault::listing;
 use super::{Audit, Pair, has_internal_frames};
+use crate::check::visible::without_overflow;
 use crate::finding::{Finding, Row, Sign, abridged};
 use crate::trace::{Class, Frame, Trace};
 
@@ -17,7 +18,7 @@ impl Audit<'_> {
                 notes.partition(|note| additions.is_promised(note));
             let copies: usize = promised
                 .iter()
-                .map(|note| note.matches(additions.note.unwrap_or_default()).count())
+                .map(|note| copies_in(note, additions.note.unwrap_or_default()))
                 .sum();
             let own: Vec<String> = own
                 .iter()
@@ -37,7 +38,7 @@ impl Audit<'_> {
                 now_set.is_subset(&before_set),
             ) {
                 (false, _) => "a note of the user's is lost from",
-                (true, false) => "another note has appeared on",
+                (true, false) => "a note that the baseline lacks has appeared on",
                 (true, true) => "the user's notes are repeated, thinned or reordered on",
             };
             let lines = |sign, notes: &[String]| {
@@ -47,7 +48,19 @@ impl Audit<'_> {
                     .collect::<Vec<_>>()
             };
             let rows = [lines(Sign::Missing, &before), lines(Sign::Surplus, &now)].concat();
-            self.report(Finding::new("notes", format!("{what} {subject}")).showing(abridged(rows)));
+            let finding =
+                Finding::new("notes", format!("{what} {subject}")).showing(abridged(rows));
+            self.report(
+                match additions.note.is_none()
+                    && before_set.is_subset(&now_set)
+                    && now_set.len() > before_set.len()
+                {
+                    true => finding.helping(
+                        "if this mode is meant to add that note, put a part of its text in `note`",
+                    ),
+                    false => finding,
+                },
+            );
         }
 
         let Some(note) = additions.note else { return };
@@ -85,7 +98,9 @@ impl Audit<'_> {
             }
             return;
         };
-        let missing = self.missing_from(&wrapper.frames, &base.frames, &pair.seen.frames);
+        // Two runs overflow at different depths.
+        let whole = without_overflow(base).unwrap_or(&base.frames);
+        let missing = self.missing_from(&wrapper.frames, whole, &pair.seen.frames);
         if let Some(first) = missing.first() {
             let function = base.frames[*first].function_name();
             let finding = Finding::new(
@@ -118,7 +133,11 @@ impl Audit<'_> {
             .collect();
         let is_cut =
             |frame: &Frame| frame.class == Class::Internal && !leaked.contains(&self.key(frame));
-        let Some(first_cut) = base.iter().position(is_cut) else {
+        let last_internal = || {
+            base.iter()
+                .rposition(|frame| frame.class == Class::Internal)
+        };
+        let Some(first_cut) = base.iter().position(is_cut).or_else(last_internal) else {
             return Vec::new();
         };
         let has_caller = self.promises.original_has_callers
@@ -159,4 +178,14 @@ impl Audit<'_> {
 fn owes_promise(pair: &Pair<'_>, base: &Trace, top_has_it: bool) -> bool {
     has_internal_frames(base)
         && (pair.depth == 0 || (!top_has_it && !has_internal_frames(pair.seen)))
+}
+
+/// How often one note says the promised text. A sentence may well use the words twice, so only a
+/// repeated line counts.
+fn copies_in(note: &str, promised: &str) -> usize {
+    let first = note.lines().find(|line| line.contains(promised));
+    note.lines()
+        .filter(|line| Some(*line) == first)
+        .count()
+        .max(1)
 }

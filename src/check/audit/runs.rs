@@ -1,0 +1,55 @@
+//! The rules about a run as a whole: `cycle` and `unexercised`.
+
+use std::collections::HashSet;
+
+use super::Run;
+use crate::finding::{Finding, Row, Sign, abridged};
+use crate::trace::{Class, Frame};
+
+pub(super) fn cycle(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
+    let (now, before) = (seen.cyclic?, base.cyclic?);
+    // A cycle that the program makes in both runs also holds the frames that only this one has.
+    let functions: HashSet<&str> = frames(base).map(Frame::function_name).collect();
+    let is_comparable = |object: &&String| {
+        let function = object.split('`').nth(1);
+        before.is_empty() || function.is_none_or(|function| functions.contains(function))
+    };
+    let objects = now.difference(before).filter(is_comparable);
+    let mut rows: Vec<Row> = objects
+        .map(|object| Row::new(Sign::Fault, object))
+        .collect();
+    if rows.is_empty() {
+        return None;
+    }
+    rows.insert(
+        0,
+        Row::new(Sign::Heading, "alive until the garbage collector runs:"),
+    );
+    let finding = Finding::new("cycle", "filtering left the traceback in a reference cycle");
+    Some(finding.showing(abridged(rows)).helping(
+        "in the filter, `del` each variable that holds the error or a traceback, in a `finally`",
+    ))
+}
+
+pub(super) fn unexercised(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
+    let is_to_filter = |frame: &Frame| matches!(frame.class, Class::Internal | Class::Generated);
+    if seen.is_translated || base.is_translated || frames(base).any(is_to_filter) {
+        return None;
+    }
+    let headline = format!(
+        "the baseline `{}` has no internal frame, so this case tests no filter",
+        base.mode
+    );
+    let rows = base
+        .trace
+        .frames
+        .iter()
+        .map(|frame| Row::frame(Sign::Context, frame));
+    Some(Finding::new("unexercised", headline).showing(abridged(rows.collect())).helping(
+        "raise the error under the framework, and check that `internal` names the framework and that the baseline turns its filter off",
+    ))
+}
+
+fn frames<'a>(run: &Run<'a>) -> impl Iterator<Item = &'a Frame> {
+    run.trace.walk().flat_map(|error| &error.frames)
+}

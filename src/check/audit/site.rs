@@ -1,0 +1,39 @@
+//! The half of the `location` rule that needs no baseline: a frame against the file it names.
+
+use crate::trace::{Frame, SiteLine};
+
+/// What the file says against `frame`, as in "is at line 3, which holds no code".
+pub(super) fn disagreement_with_file(frame: &Frame) -> Option<String> {
+    let (site, line) = (frame.site.as_ref()?, frame.line?);
+    let text = match &site.line {
+        SiteLine::Unknown => return None,
+        SiteLine::OutsideFile => {
+            return Some(format!("is at line {line}, which its file does not have"));
+        }
+        SiteLine::Text(text) => text,
+    };
+    if let Some(printed) = frame.source.as_ref().filter(|_| site.source_printed) {
+        // Renderers cut long lines and join continued ones, so one need only start the other.
+        let squeezed = |text: &str| {
+            text.trim_end_matches(['\\', '…'])
+                .split_whitespace()
+                .collect::<String>()
+        };
+        let (printed, actual) = (squeezed(printed), squeezed(text));
+        if !actual.starts_with(&printed) && (actual.is_empty() || !printed.starts_with(&actual)) {
+            return Some(format!(
+                "is printed with another source than line {line} has: `{text}`"
+            ));
+        }
+    }
+    let (scopes, function) = (site.scopes.as_ref()?, frame.function.as_deref()?);
+    let unqualified = function.rsplit('.').next().unwrap_or(function);
+    // Python normalises the Unicode in names, and the file is read as it is spelled.
+    let agrees = scopes
+        .iter()
+        .any(|scope| scope == unqualified || !scope.is_ascii());
+    (!agrees).then(|| match scopes.last() {
+        Some(scope) => format!("is at line {line}, which belongs to `{scope}`"),
+        None => format!("is at line {line}, which holds no code"),
+    })
+}
