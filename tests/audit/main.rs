@@ -1,0 +1,13 @@
+//! The audit and its two commands, driven through the binary. The frameworks need Python 3.11.
+
+#![cfg(feature = "cli")]
+
+mod broken;
+mod command;
+mod excuses;
+mod honest;
+mod jax;
+mod new;
+#[path = "../support/mod.rs"]
+mod support;
+mod table;
