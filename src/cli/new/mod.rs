@@ -30,6 +30,17 @@ pub(super) struct Args {
     machine: Machine,
 }
 
+/// Folders made for the case, innermost first. Those that stay empty are removed again.
+struct NewFolders<'a>(Vec<&'a Path>);
+
+impl Drop for NewFolders<'_> {
+    fn drop(&mut self) {
+        for folder in &self.0 {
+            let _ = std::fs::remove_dir(folder);
+        }
+    }
+}
+
 pub(super) fn run(args: &Args) -> Exit {
     let (program_root, program) = locate(&args.program)?;
     let beside = program.with_extension("toml");
@@ -42,22 +53,31 @@ pub(super) fn run(args: &Args) -> Exit {
         }
     });
     let cannot_write = |error| format!("cannot write {}: {error}", shown(&wanted).display());
-    if wanted.exists()
-        || wanted
-            .extension()
-            .is_none_or(|extension| extension != "toml")
-    {
-        return Err(format!(
-            "{} exists, or is no .toml file: name another with --output",
+    let refuse = |why| {
+        format!(
+            "{} {why}: name another with --output",
             shown(&wanted).display()
         )
-        .into());
+    };
+    if wanted.symlink_metadata().is_ok() {
+        return Err(refuse("already exists").into());
+    }
+    if wanted
+        .extension()
+        .is_none_or(|extension| extension != "toml")
+    {
+        return Err(refuse("is not a .toml file").into());
     }
     let folder = wanted
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."));
-    let is_new_folder = !folder.exists();
+    let _made = NewFolders(
+        folder
+            .ancestors()
+            .filter(|folder| !folder.exists())
+            .collect(),
+    );
     std::fs::create_dir_all(folder).map_err(cannot_write)?;
     let (root, folder) = Root::enclosing(folder)?;
     let file = root.case_file(folder.join(wanted.file_name().unwrap_or_default()));
@@ -98,9 +118,6 @@ pub(super) fn run(args: &Args) -> Exit {
     };
     let mut reporter = Reporter::new(&output, outcomes.len(), &next_steps);
     if !is_complete {
-        if is_new_folder {
-            let _ = std::fs::remove_dir(&folder);
-        }
         let _ = outcomes
             .into_iter()
             .filter(|outcome| !draft::can_describe(outcome))
