@@ -22,11 +22,17 @@ def _is_ours(frame):
     return frame.f_code.co_filename == __file__
 
 def _cut(entry, drop=_is_ours):
-    kept = None
-    for frame, line in reversed(list(traceback.walk_tb(entry))):
-        if not drop(frame):
-            kept = types.TracebackType(kept, frame, frame.f_lasti, line)
+    kept, entries = None, []
+    while entry:
+        entries.append(entry)
+        entry = entry.tb_next
+    for entry in reversed(entries):
+        if not drop(entry.tb_frame):
+            kept = types.TracebackType(kept, entry.tb_frame, _instruction(entry), entry.tb_lineno)
     return kept
+
+def _instruction(entry):
+    return entry.tb_lasti
 
 def _chain(error):
     found = [error]
@@ -64,9 +70,15 @@ fn boundary(handling: &str) -> String {
 /// A name, the settings beside `internal` and `baseline`, and the framework's `run`.
 fn designs() -> Vec<(&'static str, String, String)> {
     let by_env = |more: &str| format!("{BY_ENV}{more}");
-    let wrapping = |whole: &str| boundary(&format!("whole = {whole}\n_cut_chain(error)\n_wrap(error, Whole(error.args), whole)\ndel whole\nraise"));
+    let wrapping = |whole: &str| {
+        boundary(&format!(
+            "whole = {whole}\n_cut_chain(error)\n_wrap(error, Whole(error.args), whole)\ndel whole\nraise"
+        ))
+    };
     vec![
         ("bare raise", by_env(""), boundary("_cut_chain(error)\nraise")),
+        // As JAX and TensorFlow do. A `finally` moves that instruction on.
+        ("last instruction", by_env(""), boundary("_cut_chain(error)\nraise") + "\n_instruction = lambda entry: entry.tb_frame.f_lasti"),
         (
             "switched in setup",
             "mode.off.setup = 'import tiny; tiny.ON = False'\nmode.on.setup = 'import tiny; tiny.ON = True'".into(),
@@ -158,25 +170,79 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("plain", "task = outer"),
     ("nested", "task = lambda: tiny.run(lambda: tiny.run(outer))"),
     ("no user frame below", "task = None"),
-    ("cause", "def task():\n    try: tiny.run(outer)\n    except ValueError as error:\n        raise KeyError('k') from error"),
-    ("context", "def task():\n    try: outer()\n    except ValueError:\n        {}['k']"),
-    ("suppressed context", "def task():\n    try: tiny.run(outer)\n    except ValueError:\n        raise KeyError('k') from None"),
-    ("cyclic chain", "def task():\n    a, b = OSError('a'), KeyError('b')\n    b.__cause__ = a\n    raise a from b"),
-    ("raised again", "def task():\n    try: outer()\n    except ValueError as error:\n        error.add_note('in row 3')\n        raise error"),
-    ("kept in a cycle", "def task():\n    error = OSError('kept')\n    raise error"),
-    ("group", "def caught(text):\n    try: tiny.run(outer, text)\n    except ValueError as error: return error\ndef task():\n    raise ExceptionGroup('all', [caught('a'), ExceptionGroup('some', [caught('b'), caught('b')])])"),
-    ("finally", "def task():\n    try:\n        outer()\n    finally:\n        print('tidied')"),
-    ("with", "import contextlib\n@contextlib.contextmanager\ndef guard():\n    yield\ndef task():\n    with guard(), guard(): outer()"),
-    ("generator", "def rows():\n    yield 1\n    yield outer()\ndef task():\n    return sum(\n        x\n        for x in [row for row in rows()]\n    )"),
-    ("coroutine", "import asyncio\nasync def fetch():\n    await asyncio.sleep(0)\n    tiny.run(outer)\ndef task():\n    asyncio.run(fetch())"),
-    ("thread", "from concurrent.futures import ThreadPoolExecutor\ndef task():\n    with ThreadPoolExecutor() as pool:\n        pool.submit(tiny._call, outer).result()"),
-    ("recursion", "def task(depth=40):\n    return tiny.run(task, depth - 1) if depth % 20 == 1 else task(depth - 1) if depth > 0 else outer()"),
+    (
+        "cause",
+        "def task():\n    try: tiny.run(outer)\n    except ValueError as error:\n        raise KeyError('k') from error",
+    ),
+    (
+        "context",
+        "def task():\n    try: outer()\n    except ValueError:\n        {}['k']",
+    ),
+    (
+        "suppressed context",
+        "def task():\n    try: tiny.run(outer)\n    except ValueError:\n        raise KeyError('k') from None",
+    ),
+    (
+        "cyclic chain",
+        "def task():\n    a, b = OSError('a'), KeyError('b')\n    b.__cause__ = a\n    raise a from b",
+    ),
+    (
+        "raised again",
+        "def task():\n    try: outer()\n    except ValueError as error:\n        error.add_note('in row 3')\n        raise error",
+    ),
+    (
+        "kept in a cycle",
+        "def task():\n    error = OSError('kept')\n    raise error",
+    ),
+    (
+        "group",
+        "def caught(text):\n    try: tiny.run(outer, text)\n    except ValueError as error: return error\ndef task():\n    raise ExceptionGroup('all', [caught('a'), ExceptionGroup('some', [caught('b'), caught('b')])])",
+    ),
+    (
+        "finally",
+        "def task():\n    try:\n        outer()\n    finally:\n        print('tidied')",
+    ),
+    (
+        "with",
+        "import contextlib\n@contextlib.contextmanager\ndef guard():\n    yield\ndef task():\n    with guard(), guard(): outer()",
+    ),
+    (
+        "generator",
+        "def rows():\n    yield 1\n    yield outer()\ndef task():\n    return sum(\n        x\n        for x in [row for row in rows()]\n    )",
+    ),
+    (
+        "coroutine",
+        "import asyncio\nasync def fetch():\n    await asyncio.sleep(0)\n    tiny.run(outer)\ndef task():\n    asyncio.run(fetch())",
+    ),
+    (
+        "thread",
+        "from concurrent.futures import ThreadPoolExecutor\ndef task():\n    with ThreadPoolExecutor() as pool:\n        pool.submit(tiny._call, outer).result()",
+    ),
+    (
+        "recursion",
+        "def task(depth=40):\n    return tiny.run(task, depth - 1) if depth % 20 == 1 else task(depth - 1) if depth > 0 else outer()",
+    ),
     ("overflow", "def task():\n    tiny._call(task)"),
-    ("standard library", "import json\ndef task():\n    json.loads('{}', object_hook=lambda _: json.loads('{'))"),
-    ("class and decorator", "def task():\n    class Model:\n        @outer\n        def field(self): pass"),
-    ("dataclass", "import dataclasses\n@dataclasses.dataclass\nclass task:\n    def __post_init__(self): outer()"),
-    ("address and paths", "import os, tempfile\ndef task():\n    outer(f'{object()} {id(task):#x} {__file__} {os.getcwd()} {tempfile.mkdtemp()}')"),
-    ("syntax error", "def task():\n    compile('1 +', 'formula', 'eval')"),
+    (
+        "standard library",
+        "import json\ndef task():\n    json.loads('{}', object_hook=lambda _: json.loads('{'))",
+    ),
+    (
+        "class and decorator",
+        "def task():\n    class Model:\n        @outer\n        def field(self): pass",
+    ),
+    (
+        "dataclass",
+        "import dataclasses\n@dataclasses.dataclass\nclass task:\n    def __post_init__(self): outer()",
+    ),
+    (
+        "address and paths",
+        "import os, tempfile\ndef task():\n    outer(f'{object()} {id(task):#x} {__file__} {os.getcwd()} {tempfile.mkdtemp()}')",
+    ),
+    (
+        "syntax error",
+        "def task():\n    compile('1 +', 'formula', 'eval')",
+    ),
 ];
 
 #[test]
@@ -186,7 +252,11 @@ fn no_design_raises_an_alarm_on_any_program() {
         let settings = format!("internal = ['tiny']\nbaseline = 'off'\n{settings}");
         for (name, program) in PROGRAMS {
             let program = format!("{CALLS}{program}\ntiny.run(task)");
-            table.add(&format!("{design}/{name}"), &case(&settings, &format!("{HELPERS}\n{run}"), &program), "");
+            table.add(
+                &format!("{design}/{name}"),
+                &case(&settings, &format!("{HELPERS}\n{run}"), &program),
+                "",
+            );
         }
     }
     table.check();
@@ -197,7 +267,15 @@ fn the_reference_filters_raise_no_alarm_on_any_program() {
     let framework = "__tracebackhide__ = True\ndef run(task, *args): return _call(task, *args)\ndef _call(task, *args): return task(*args)";
     let mut table = Table::new();
     for (name, program) in PROGRAMS {
-        table.add(name, &case("preset = 'python'", framework, &format!("{CALLS}{program}\ntiny.run(task)")), "");
+        table.add(
+            name,
+            &case(
+                "preset = 'python'",
+                framework,
+                &format!("{CALLS}{program}\ntiny.run(task)"),
+            ),
+            "",
+        );
     }
     table.check();
 }
@@ -209,14 +287,39 @@ fn a_new_error_is_judged_by_what_a_reader_sees() {
     for (name, program, ending, rules) in [
         ("from None", "task = outer", " from None", ""),
         ("from None over a cause", with_cause, " from None", "chain"),
-        ("from the same cause", with_cause, " from error.__cause__", ""),
+        (
+            "from the same cause",
+            with_cause,
+            " from error.__cause__",
+            "",
+        ),
         ("old error as context", "task = outer", "", "chain-leak"),
-        ("old error as context over a cause", with_cause, "", "chain-leak"),
-        ("old error as cause", with_cause, " from error", "chain-leak"),
+        (
+            "old error as context over a cause",
+            with_cause,
+            "",
+            "chain-leak",
+        ),
+        (
+            "old error as cause",
+            with_cause,
+            " from error",
+            "chain-leak",
+        ),
     ] {
-        let run = boundary(&format!("raise type(error)(*error.args).with_traceback(_cut(error.__traceback__)){ending}"));
+        let run = boundary(&format!(
+            "raise type(error)(*error.args).with_traceback(_cut(error.__traceback__)){ending}"
+        ));
         let settings = format!("internal = ['tiny']\nbaseline = 'off'\nallow = ['run']\n{BY_ENV}");
-        table.add(name, &case(&settings, &format!("{HELPERS}\n{run}"), &format!("{CALLS}{program}\ntiny.run(task)")), rules);
+        table.add(
+            name,
+            &case(
+                &settings,
+                &format!("{HELPERS}\n{run}"),
+                &format!("{CALLS}{program}\ntiny.run(task)"),
+            ),
+            rules,
+        );
     }
     table.check();
 }
@@ -224,9 +327,15 @@ fn a_new_error_is_judged_by_what_a_reader_sees() {
 #[test]
 fn what_only_resembles_the_framework_is_the_users() {
     let project = Project::new();
-    let program = format!("{CALLS}import tiny_utils, app.tiny.steps\ntiny.run(tiny_utils.assist, lambda: app.tiny.steps.run(outer))");
+    let program = format!(
+        "{CALLS}import tiny_utils, app.tiny.steps\ntiny.run(tiny_utils.assist, lambda: app.tiny.steps.run(outer))"
+    );
     let helpers = "files.'tiny_utils/__init__.py' = 'def assist(task): task()'\nfiles.'app/tiny/steps.py' = 'def run(task): task()'";
-    let expect = "expect.frames = ['<module>', 'assist', '<lambda>', 'run', 'outer', 'middle', 'leaf']";
-    project.write("cases/tiny/tiny.toml", case(&format!("{TINY_MODES}{helpers}\n{expect}"), TINY, &program));
+    let expect =
+        "expect.frames = ['<module>', 'assist', '<lambda>', 'run', 'outer', 'middle', 'leaf']";
+    project.write(
+        "cases/tiny/tiny.toml",
+        case(&format!("{TINY_MODES}{helpers}\n{expect}"), TINY, &program),
+    );
     project.run("run").exits(0).says("3 passed");
 }

@@ -7,7 +7,7 @@ use crate::support::Project;
 /// A framework with a correct filter. `sabotage` is where a test breaks it.
 pub(crate) const TINY: &str = include_str!("tiny.py");
 
-/// The settings that go with [`TINY`], whose modes a case picks with `modes`.
+/// The settings that go with [`TINY`].
 pub(crate) const TINY_MODES: &str = r#"
 internal = ["tiny"]
 baseline = "off"
@@ -16,6 +16,16 @@ mode.quiet = { env.TINY_MODE = "quiet", note = "tiny cut its frames" }
 mode.wrap = { env.TINY_MODE = "wrap", original = "Unfiltered" }
 mode.flag = { env.TINY_MODE = "flag", filter = "tracebackhide" }
 "#;
+
+/// [`TINY_MODES`] with only the baseline and `mode`.
+pub(crate) fn only(mode: &str) -> String {
+    let is_other =
+        |line: &str| line.contains(" = {") && !line.starts_with(&format!("mode.{mode} "));
+    TINY_MODES
+        .split_inclusive('\n')
+        .filter(|line| !is_other(line))
+        .collect()
+}
 
 /// Defines `outer`, which fails three calls down.
 pub(crate) const CALLS: &str = r#"import tiny
@@ -39,7 +49,9 @@ pub(crate) fn sabotaged(code: &str) -> String {
 
 /// A case with no pattern and no snapshot, so that the audit alone judges it.
 pub(crate) fn case(settings: &str, framework: &str, program: &str) -> String {
-    format!("snapshot = false\nsource = '''\n{program}\n'''\nfiles.'tiny.py' = '''\n{framework}\n'''\n{settings}\n")
+    format!(
+        "snapshot = false\nsource = '''\n{program}\n'''\nfiles.'tiny.py' = '''\n{framework}\n'''\n{settings}\n"
+    )
 }
 
 pub(crate) struct Table {
@@ -49,7 +61,10 @@ pub(crate) struct Table {
 
 impl Table {
     pub(crate) fn new() -> Table {
-        Table { project: Project::new(), expected: BTreeMap::new() }
+        Table {
+            project: Project::new(),
+            expected: BTreeMap::new(),
+        }
     }
 
     /// Adds a case, each of whose modes breaks exactly `rules`, which are separated by spaces.
@@ -57,7 +72,10 @@ impl Table {
         let name = name.replace([' ', ','], "_");
         self.project.write(&format!("cases/{name}.toml"), case);
         let rules = rules.split_whitespace().map(str::to_owned).collect();
-        assert!(self.expected.insert(name, rules).is_none(), "two cases have one name");
+        assert!(
+            self.expected.insert(name, rules).is_none(),
+            "two cases have one name"
+        );
     }
 
     #[track_caller]
@@ -69,9 +87,16 @@ impl Table {
             let case = name.split("::").next().unwrap();
             seen.insert(case.to_owned());
             let findings = test["findings"].as_array().unwrap();
-            let rules: BTreeSet<String> = findings.iter().map(|finding| finding["rule"].as_str().unwrap().to_owned()).collect();
+            let rules: BTreeSet<String> = findings
+                .iter()
+                .map(|finding| finding["rule"].as_str().unwrap().to_owned())
+                .collect();
             let expected = &self.expected[case];
-            let status = if expected.is_empty() { "passed" } else { "failed" };
+            let status = if expected.is_empty() {
+                "passed"
+            } else {
+                "failed"
+            };
             if rules != *expected || test["status"] != status {
                 wrong += &format!("\n{name}: expected {expected:?}, found {rules:?}\n");
                 for finding in findings {
@@ -80,6 +105,10 @@ impl Table {
             }
         }
         assert!(wrong.is_empty(), "{wrong}");
-        assert!(seen.iter().eq(self.expected.keys()), "some cases did not run:\n{}", ran.stderr);
+        assert!(
+            seen.iter().eq(self.expected.keys()),
+            "some cases did not run:\n{}",
+            ran.stderr
+        );
     }
 }

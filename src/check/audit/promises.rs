@@ -156,7 +156,9 @@ impl Audit<'_> {
             // With filtering off, the framework may raise again from a frame, which lists it twice.
             let is_repeat =
                 frame.class == Class::Internal && index > 0 && self.key(&base[index - 1]) == key;
-            if frame.class == Class::Runtime || is_repeat {
+            // A printed syntax error ends in the place of the bad text, which is no call.
+            let is_place = frame.function.is_none() && index + 1 == base.len();
+            if frame.class == Class::Runtime || is_repeat || is_place {
                 continue;
             }
             match anywhere
