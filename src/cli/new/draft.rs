@@ -62,9 +62,11 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
         })
 }
 
+type RuleAndFrames = (&'static str, Vec<String>);
+
 /// One entry for each rule and set of frames, with the modes in which it is found.
 fn known(outcomes: &[&Outcome]) -> String {
-    let mut entries: Vec<((&str, Vec<String>), &str, Vec<String>)> = Vec::new();
+    let mut entries: Vec<(RuleAndFrames, &str, Vec<String>)> = Vec::new();
     for outcome in outcomes {
         let mode = quoted(outcome.identity.mode.as_deref().unwrap_or_default());
         for finding in &outcome.findings {
