@@ -8,7 +8,7 @@ use super::preset::PRESETS;
 use super::program::{Language, PROGRAM_KEYS};
 use super::settings::{CLASS_KEYS, Filter, MODE_KEYS, Settings};
 use super::unchecked::refuse_unchecked;
-use crate::document::{Node, Problem, Table, nearest, shown};
+use crate::document::{Entry, Node, Problem, Table, nearest, shown};
 
 /// Keys that speak of the case as a whole, and so cannot stand in a mode.
 pub(super) const CASE_KEYS: &[&str] = &["preset", "modes", "mode"];
@@ -144,7 +144,7 @@ impl Loader {
                 needs_preparing: !test.requires.is_empty()
                     || test.program.language == Language::Rust,
             }));
-        refuse_unchecked(&case, &tests, &layers[layers.len() - 1])?;
+        refuse_unchecked(&case, &tests, &layers)?;
         Ok(case)
     }
 
@@ -258,31 +258,24 @@ fn overlay(lower: &Table, upper: &Table) -> Table {
     }
 }
 
+pub(super) fn mode_entries(table: &Table) -> &[Entry] {
+    table.get("mode").and_then(Node::as_table).map(Table::entries).unwrap_or_default()
+}
+
 fn mode_names(table: &Table) -> Vec<&str> {
-    let modes = table
-        .get("mode")
-        .and_then(Node::as_table)
-        .map(Table::entries)
-        .unwrap_or_default();
-    modes.iter().map(|mode| &*mode.key).collect()
+    mode_entries(table).iter().map(|mode| &*mode.key).collect()
 }
 
 /// A new mode that nothing refers to, and that resembles one from below, is a slip.
 fn refuse_mistyped_modes(lower: &Table, layer: &Table) -> Result<(), Problem> {
     let known = mode_names(lower);
-    if lower.get("modes").is_none() || layer.get("modes").is_some() {
+    let Some(listed) = layer.get("modes").or(lower.get("modes")) else {
         return Ok(());
-    }
-    let baseline = layer.get("baseline").and_then(Node::as_text);
-    let modes = layer
-        .get("mode")
-        .and_then(Node::as_table)
-        .map(Table::entries)
-        .unwrap_or_default();
-    let mut new = modes
-        .iter()
-        .filter(|mode| !known.contains(&&*mode.key) && baseline != Some(&mode.key));
-    match new.find(|mode| nearest(&mode.key, &known).is_some()) {
+    };
+    let mut used = listed.each(Node::text)?;
+    used.extend(layer.get("baseline").and_then(Node::as_text).map(|name| &**name));
+    let is_idle = |mode: &&Entry| !known.contains(&&*mode.key) && !used.contains(&&*mode.key);
+    match mode_entries(layer).iter().filter(is_idle).find(|mode| nearest(&mode.key, &known).is_some()) {
         Some(mode) => Err(mode.key_place.unknown("mode", &mode.key, &known)),
         None => Ok(()),
     }

@@ -34,6 +34,8 @@ const DEFAULT_ORIGINAL: &str = "UnfilteredStackTrace";
 pub(crate) struct Promises {
     pub(crate) allow: Vec<Selector>,
     pub(crate) allow_innermost: bool,
+    /// Any frame may show in a message's stack that says where an operation was made.
+    pub(crate) allow_in_operations: bool,
     pub(crate) note: Option<String>,
     pub(crate) original: Option<String>,
     /// The original goes on above the place where the error was filtered.
@@ -44,6 +46,8 @@ pub(crate) struct Promises {
 pub(crate) enum Rewrite {
     /// A regex whose group `message` is the old message.
     Wrap(Arc<Regex>),
+    /// A cause or context that the framework raised and caught by itself may go.
+    DropInternalCauses,
     Type {
         from: Option<Text>,
         except: Vec<Text>,
@@ -61,15 +65,18 @@ pub(crate) struct Known {
 
 impl Promises {
     pub(super) fn read(table: &Table, filter: Option<Filter>) -> Result<Promises, Problem> {
+        let words = table.read_each("allow", |node| Ok(node.as_text().cloned()))?;
+        let says = |word: &str| words.iter().flatten().any(|said| &**said == word);
         let allowed = table.read_each("allow", |node| match node.as_text() {
-            Some(word) if &**word == "innermost" => Ok(None),
+            Some(word) if ["innermost", "operations"].contains(&&**word) => Ok(None),
             _ => Selector::read_frames(node).map(Some),
         })?;
         let original = table.read("original", read_original)?.flatten();
         // A reference filter keeps its promise whether or not the case spells it out.
         let by_default = |of: Filter, text: &str| (filter == Some(of)).then(|| text.to_owned());
         Ok(Promises {
-            allow_innermost: allowed.iter().any(Option::is_none),
+            allow_innermost: says("innermost"),
+            allow_in_operations: says("operations"),
             allow: allowed.into_iter().flatten().collect(),
             note: table
                 .read("note", read_promise)?
@@ -88,6 +95,10 @@ impl Promises {
             note: self.note.as_deref(),
             original: self.original.as_deref(),
         }
+    }
+
+    pub(crate) fn drops_internal_causes(&self) -> bool {
+        self.rewrites.iter().any(|rewrite| matches!(rewrite, Rewrite::DropInternalCauses))
     }
 
     /// Whether the frame at `index` may show although it is internal.
@@ -128,7 +139,10 @@ fn read_original(node: &Node) -> Result<Option<(String, bool)>, Problem> {
 
 impl Rewrite {
     fn read(node: &Node) -> Result<Rewrite, Problem> {
-        let table = node.table()?.only(&["wrap", "from", "except", "to"])?;
+        let table = node.table()?.only(&["wrap", "from", "except", "to", "drop"])?;
+        if let Some(dropped) = table.get("drop").filter(|_| table.entries().len() == 1) {
+            return dropped.choice("thing to drop", &[("internal-causes", ())]).map(|()| Rewrite::DropInternalCauses);
+        }
         match (table.get("wrap"), table.get("to")) {
             (Some(wrap), None) if table.entries().len() == 1 => {
                 let regex = read_regex(wrap)?;
@@ -143,14 +157,14 @@ impl Rewrite {
                         .problem("`wrap` needs a group `(?<message>...)` for the old message")),
                 }
             }
-            (None, Some(to)) => Ok(Rewrite::Type {
+            (None, Some(to)) if table.get("drop").is_none() => Ok(Rewrite::Type {
                 from: table.read("from", Text::read)?,
                 except: table.read_each("except", Text::read)?,
                 to: Text::read(to)?,
             }),
             _ => Err(node
                 .place
-                .problem("a rewrite is `{ wrap = '...' }` or `{ from = \"...\", to = \"...\" }`")),
+                .problem("a rewrite is one of `{ wrap }`, `{ from, except, to }` and `{ drop }`")),
         }
     }
 }

@@ -1,16 +1,13 @@
 //! Refuses whatever a case says that no test would ever check.
 
-use super::layers::Case;
+use super::layers::{Case, mode_entries};
 use super::settings::Settings;
-use crate::document::{Node, Place, Problem, Table, shown};
+use crate::document::{Place, Problem, Table, shown};
 
-/// `tests` are the settings of the case's modes, and `own` is the case file itself. A shared layer
-/// may say what only some of its cases use.
-pub(super) fn refuse_unchecked(
-    case: &Case,
-    tests: &[Settings],
-    own: &Table,
-) -> Result<(), Problem> {
+/// `tests` are the settings of the case's modes. The last of `layers` is the case file itself: a
+/// shared one may say what only some of its cases use.
+pub(super) fn refuse_unchecked(case: &Case, tests: &[Settings], layers: &[Table]) -> Result<(), Problem> {
+    let (own, shared) = layers.split_last().expect("the case file is a layer");
     let modes = || {
         case.modes
             .iter()
@@ -19,28 +16,18 @@ pub(super) fn refuse_unchecked(
     };
     let is_own = |place: &Place| place.path() == case.file.path;
 
-    let runs = |name: &str| {
-        modes().any(|(mode, test)| mode == Some(name) || test.baseline.as_deref() == Some(name))
-    };
-    let own_modes = own
-        .get("mode")
-        .and_then(Node::as_table)
-        .map(Table::entries)
-        .unwrap_or_default();
-    for mode in own_modes {
-        let is_tested = modes().any(|(name, _)| name == Some(&mode.key));
-        let expect = mode.node.as_table().and_then(|table| table.entry("expect"));
-        let turns_audit_off = own.get("baseline").and_then(Node::as_flag) == Some(false);
-        if !runs(&mode.key) && (expect.is_some() || !turns_audit_off) {
-            return Err(mode
-                .key_place
-                .problem(format!("mode `{}` never runs: add it to `modes`", mode.key)));
+    for mode in mode_entries(own) {
+        let name = Some(&*mode.key);
+        let is_tested = modes().any(|(tested, _)| tested == name);
+        let is_baseline = tests.iter().any(|test| test.baseline.as_deref() == name);
+        let is_shared = shared.iter().flat_map(mode_entries).any(|shared| shared.key == mode.key);
+        // Whoever lists `modes` beside it has left it out on purpose.
+        if !is_tested && !is_baseline && !is_shared && own.get("modes").is_none() {
+            return Err(mode.key_place.problem(format!("mode `{}` never runs: add it to `modes`", mode.key)));
         }
-        if let (false, Some(expect)) = (is_tested, expect) {
-            let message = format!(
-                "the baseline `{}` is no test: add it to `modes` to check this",
-                mode.key
-            );
+        let expect = mode.node.as_table().and_then(|table| table.entry("expect"));
+        if let Some(expect) = expect.filter(|_| is_baseline && !is_tested) {
+            let message = format!("the baseline `{}` is no test: add it to `modes` to check this", mode.key);
             return Err(expect.key_place.problem(message));
         }
     }

@@ -38,9 +38,11 @@ pub(super) fn annotate(
     sources: &Sources,
 ) -> Result<(), Problem> {
     let probe = probe_path(session).to_string_lossy().into_owned();
+    // XLA prints paths without their leading slash.
+    let rootless = probe.trim_start_matches('/');
     trace.edit_all(|error| {
         for text in [&mut error.message].into_iter().chain(&mut error.notes) {
-            *text = without_probe(text, &probe);
+            *text = without_probe(text, rootless);
         }
     });
     find_embedded(trace);

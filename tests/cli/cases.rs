@@ -141,6 +141,12 @@ fn layers_merge_tables_and_replace_values() {
 }
 
 #[test]
+fn modes_picks_the_tests_among_those_defined() {
+    let project = Project::with_case(&format!("modes = ['one']\n{PASSING}[mode.one]\n[mode.two]"));
+    assert_eq!(project.run("run --list").exits(0).stdout, "case::one\n");
+}
+
+#[test]
 fn a_preset_may_be_a_file() {
     let project = Project::with_case(&format!("preset = '../mine.toml'\n{PASSING}"));
     project.write("mine.toml", "[mode.a]\n[mode.b]");

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::{Audit, Pair, has_internal_frames};
 use crate::finding::{Finding, Row, Sign, abridged};
-use crate::trace::Trace;
+use crate::trace::{Class, Trace};
 
 /// How many links are looked over, which keeps a long chain that changed throughout linear.
 const REACH: usize = 8;
@@ -43,7 +43,9 @@ impl<'a> Audit<'a> {
                     .position(|(_, seen)| self.leads_to(seen, base))
             });
             let Some((seen_name, seen)) = found.map(|index| unpaired.remove(index)) else {
-                self.gone(pair, name, &[base]);
+                if !(self.promises.drops_internal_causes() && is_frameworks_own(base)) {
+                    self.gone(pair, name, &[base]);
+                }
                 continue;
             };
             let base = self.realign(pair, (name, base), (seen_name, seen));
@@ -193,6 +195,15 @@ impl<'a> Audit<'a> {
             self.report(Finding::new("chain", headline));
         }
     }
+}
+
+/// An error that the framework raised and caught without the user's code taking part.
+fn is_frameworks_own(error: &Trace) -> bool {
+    error.walk().all(|error| {
+        let mut frames = error.frames.iter();
+        has_internal_frames(error)
+            && frames.all(|frame| matches!(frame.class, Class::Internal | Class::Runtime))
+    })
 }
 
 fn links_of(error: &Trace) -> Vec<Link<'_>> {

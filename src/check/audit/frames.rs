@@ -40,7 +40,7 @@ impl<'a> Audit<'a> {
         };
         self.stacks(
             &pair.subject,
-            leak,
+            Some(leak),
             &pair.seen.frames,
             pair.base.map(|base| &base.frames[..]),
             pair.overflowed(),
@@ -48,15 +48,14 @@ impl<'a> Audit<'a> {
 
         let base_stacks = pair.base.map_or(&[][..], |base| &base.embedded);
         for index in 0..pair.seen.embedded.len().max(base_stacks.len()) {
-            let seen = pair
-                .seen
-                .embedded
-                .get(index)
-                .map_or(&[][..], |stack| &stack.frames);
+            let stack = pair.seen.embedded.get(index);
+            let seen = stack.map_or(&[][..], |stack| &stack.frames);
+            let is_of_operation = stack.is_some_and(|stack| stack.kind.is_none());
+            let may_leak = is_of_operation && self.promises.allow_in_operations;
             let subject = format!("the message of {}", pair.subject);
             self.stacks(
                 &subject,
-                leak,
+                (!may_leak).then_some(leak),
                 seen,
                 base_stacks.get(index).map(|stack| &stack.frames[..]),
                 false,
@@ -67,7 +66,7 @@ impl<'a> Audit<'a> {
     fn stacks(
         &mut self,
         subject: &str,
-        leak: &'static str,
+        leak: Option<&'static str>,
         seen: &'a [Frame],
         base: Option<&'a [Frame]>,
         overflowed: bool,
@@ -104,12 +103,11 @@ impl<'a> Audit<'a> {
             extra,
             moved,
         } = culprits;
-        for (rule, culprits) in [
-            (leak, leaked),
+        for (rule, culprits) in leak.map(|leak| (leak, leaked)).into_iter().chain([
             ("lost-frame", lost),
             ("extra-frame", extra),
             ("location", moved),
-        ] {
+        ]) {
             if !culprits.is_empty() {
                 let (subject, base) = (subject.to_owned(), base.unwrap_or_default());
                 self.faults.push(Fault::Frames(FrameFault {

@@ -35,15 +35,9 @@ impl Audit<'_> {
         let appended = now
             .strip_prefix(&before)
             .filter(|rest| before.is_empty() || rest.starts_with('\n'));
-        if let (true, Some(promised), Some(appended)) =
-            (self.notes_in_message, &self.promises.note, appended)
-        {
-            let copies = appended.matches(promised.as_str()).count();
-            return if copies == 0 {
-                vec![appended.trim().to_owned()]
-            } else {
-                vec![promised.clone(); copies]
-            };
+        if let Some(appended) = appended.filter(|_| self.notes_in_message && self.promises.note.is_some()) {
+            // Text does not show where one note ends and the next begins.
+            return vec![appended.trim().to_owned()];
         }
         let rows = Row::lines(Sign::Missing, &before).chain(Row::lines(Sign::Surplus, &now));
         self.report(

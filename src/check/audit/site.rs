@@ -20,7 +20,15 @@ pub(super) fn disagreement_with_file(frame: &Frame) -> Option<String> {
                 .collect::<String>()
         };
         let (printed, actual) = (squeezed(printed), squeezed(text));
-        if !actual.starts_with(&printed) && (actual.is_empty() || !printed.starts_with(&actual)) {
+        // A converted lambda is printed without the statement around it.
+        let is_lambda = printed.starts_with("lambda")
+            && actual
+                .match_indices("lambda")
+                .any(|(at, _)| actual[at..].starts_with(&printed));
+        if !is_lambda
+            && !actual.starts_with(&printed)
+            && (actual.is_empty() || !printed.starts_with(&actual))
+        {
             return Some(format!(
                 "is printed with another source than line {line} has: `{text}`"
             ));
