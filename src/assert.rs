@@ -113,18 +113,14 @@ pub fn pattern(list: &str) -> Pattern {
 pub fn assert_trace(subject: Result<Trace, String>, pattern: &Pattern) -> Trace {
     let mut trace = match subject {
         Ok(trace) => trace,
-        Err(text) => panic!(
-            "there is no trace in this text:\n{}",
-            crate::finding::clipped(&text, 4_000)
-        ),
+        Err(text) => {
+            panic!("there is no trace in this text:\n{}", crate::finding::clipped(&text, 4_000))
+        }
     };
     annotate_printed(&mut trace);
     let trace = visible(&trace, false, pattern.names_function(is_comprehension));
     if let Err(mismatch) = pattern.check(&trace.frames) {
-        panic!(
-            "{}",
-            Painter { colour: false }.finding(&mismatch.finding, None)
-        );
+        panic!("{}", Painter { colour: false }.finding(&mismatch.finding, None));
     }
     trace
 }

@@ -20,10 +20,7 @@ pub(crate) struct Finding {
     pub(crate) place: Option<Place>,
     pub(crate) help: Option<String>,
     /// The frames that an audit's finding is about.
-    #[cfg_attr(
-        not(feature = "cli"),
-        expect(dead_code, reason = "only `new` needs them")
-    )]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `new` needs them"))]
     pub(crate) frames: Vec<Frame>,
 }
 
@@ -60,10 +57,7 @@ impl Finding {
 
     /// Something that kept a check from being made. Lines after the first become evidence.
     pub(crate) fn from_problem(rule: &'static str, problem: Problem) -> Self {
-        let (headline, rest) = problem
-            .message
-            .split_once('\n')
-            .unwrap_or((&problem.message, ""));
+        let (headline, rest) = problem.message.split_once('\n').unwrap_or((&problem.message, ""));
         let mut finding = Finding::new(rule, headline).showing(Row::lines(Sign::Context, rest));
         finding.place = problem.place;
         finding
@@ -89,12 +83,8 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&printable(&self.headline))?;
-        self.evidence
-            .iter()
-            .try_for_each(|row| write!(f, "\n{row}"))?;
-        self.help
-            .iter()
-            .try_for_each(|help| write!(f, "\nhelp: {}", printable(help)))
+        self.evidence.iter().try_for_each(|row| write!(f, "\n{row}"))?;
+        self.help.iter().try_for_each(|help| write!(f, "\nhelp: {}", printable(help)))
     }
 }
 
@@ -152,11 +142,7 @@ pub(crate) fn abridged(rows: Vec<Row>) -> Vec<Row> {
     let omitted = |count: usize| Row::new(Sign::Context, format!("[{count} more lines]"));
     let mut kept = Vec::new();
     for run in rows.chunk_by(|a, b| a.sign == b.sign) {
-        let limit = if run[0].sign == Sign::Context {
-            CONTEXT_ROWS
-        } else {
-            MAX_ROWS / 4
-        };
+        let limit = if run[0].sign == Sign::Context { CONTEXT_ROWS } else { MAX_ROWS / 4 };
         if run.len() > limit + 1 {
             kept.extend_from_slice(&run[..limit / 2]);
             kept.push(omitted(run.len() - limit));

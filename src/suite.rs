@@ -54,11 +54,7 @@ struct Front {
 impl Suite {
     /// The cases at or under `path`. Cargo runs tests in the package's folder.
     pub fn new(path: impl Into<PathBuf>) -> Suite {
-        Suite {
-            path: path.into(),
-            python: None,
-            formats: Vec::new(),
-        }
+        Suite { path: path.into(), python: None, formats: Vec::new() }
     }
 
     /// Runs Python cases with this interpreter as it is, in place of their `packages`.
@@ -78,11 +74,10 @@ impl Suite {
     #[must_use = "return this from `main`, or a failed test goes unnoticed"]
     pub fn run(self) -> ExitCode {
         let target = target_name(Path::new(Location::caller().file()));
-        self.try_run(Request::from_process(), target)
-            .unwrap_or_else(|problem| {
-                eprintln!("error: {problem}");
-                ExitCode::from(2)
-            })
+        self.try_run(Request::from_process(), target).unwrap_or_else(|problem| {
+            eprintln!("error: {problem}");
+            ExitCode::from(2)
+        })
     }
 
     fn try_run(self, mut request: Request, target: Option<String>) -> Result<ExitCode, Problem> {
@@ -100,11 +95,7 @@ impl Suite {
             explain: request.explain,
             watch: false,
         };
-        let selected = plan
-            .tests
-            .iter()
-            .filter(|test| request.selects(test))
-            .count();
+        let selected = plan.tests.iter().filter(|test| request.selects(test)).count();
         let front = Arc::new(Front {
             engine: Engine::new(options),
             painter,
@@ -117,9 +108,7 @@ impl Suite {
         let mut trials = Vec::new();
         for mut test in plan.tests {
             if !request.selects(&test) {
-                trials.push(Trial::test(LEFT_OUT, || {
-                    Err("this test was not selected".into())
-                }));
+                trials.push(Trial::test(LEFT_OUT, || Err("this test was not selected".into())));
                 continue;
             }
             let name = test.identity.name.clone();
@@ -145,19 +134,14 @@ impl Suite {
             && request.arguments.exact
             && (references.is_none()
                 || (std::env::var_os("NEXTEST").is_some() && !request.arguments.list))
-            && let Some(file) = root
-                .case_of_test(name)
-                .filter(|file| file.path.starts_with(&path))
+            && let Some(file) = root.case_of_test(name).filter(|file| file.path.starts_with(&path))
         {
             return Ok(Plan::of(root, vec![file]));
         }
 
         let files = root.cases_under(&path)?;
         if files.is_empty() {
-            return Err(Problem::new(format!(
-                "there are no cases in {}",
-                shown(&path).display()
-            )));
+            return Err(Problem::new(format!("there are no cases in {}", shown(&path).display())));
         }
         if let Some(list) = &references {
             let whole = Plan::of(root.clone(), root.cases_under(&root.folder)?);
@@ -181,9 +165,7 @@ impl Request {
     fn from_process() -> Request {
         let flag = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
         let matches = Arguments::command()
-            .mut_arg("filter", |filter| {
-                filter.num_args(1..).action(ArgAction::Append)
-            })
+            .mut_arg("filter", |filter| filter.num_args(1..).action(ArgAction::Append))
             .mut_arg("nocapture", |nocapture| nocapture.alias("no-capture"))
             .arg(flag("explain").help("Show the matcher's attempts"))
             .arg(flag("deny-skips").help("Fail the tests whose requirements are not met"))
@@ -192,26 +174,17 @@ impl Request {
         let mut arguments =
             Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let from_environment = || std::env::var("RUST_TEST_THREADS").ok()?.parse().ok();
-        arguments.test_threads = arguments
-            .test_threads
-            .or_else(from_environment)
-            .or(Some(default_jobs()));
+        arguments.test_threads =
+            arguments.test_threads.or_else(from_environment).or(Some(default_jobs()));
         if arguments.test_threads == Some(0) {
             Arguments::command()
-                .error(
-                    clap::error::ErrorKind::InvalidValue,
-                    "--test-threads must be at least 1",
-                )
+                .error(clap::error::ErrorKind::InvalidValue, "--test-threads must be at least 1")
                 .exit();
         }
         let is_set = |name| std::env::var_os(name).is_some_and(|value| value == "1");
         Request {
             arguments,
-            filters: matches
-                .get_many("filter")
-                .unwrap_or_default()
-                .cloned()
-                .collect(),
+            filters: matches.get_many("filter").unwrap_or_default().cloned().collect(),
             explain: matches.get_flag("explain"),
             deny_skips: matches.get_flag("deny-skips") || is_set("TRYTRACE_DENY_SKIPS"),
         }
@@ -219,18 +192,13 @@ impl Request {
 
     fn selects(&self, test: &Test) -> bool {
         let (name, exact) = (&test.identity.name, self.arguments.exact);
-        let is_skipped = self.arguments.skip.iter().any(|skip| {
-            if exact {
-                name == skip
-            } else {
-                name.contains(skip)
-            }
-        });
+        let is_skipped = self
+            .arguments
+            .skip
+            .iter()
+            .any(|skip| if exact { name == skip } else { name.contains(skip) });
         let is_picked = self.filters.is_empty()
-            || self
-                .filters
-                .iter()
-                .any(|filter| test.matches(filter, exact));
+            || self.filters.iter().any(|filter| test.matches(filter, exact));
         is_picked && !is_skipped
     }
 }
@@ -253,39 +221,25 @@ impl Front {
             }
         };
         std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new()
-                .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, run)?;
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            let thread =
+                std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
     fn next_steps(&self, test: &str) -> NextSteps {
         let target = self.target.iter().flat_map(|target| ["--test", target]);
         let rerun = command_line(
-            ["cargo", "test"]
-                .into_iter()
-                .chain(target)
-                .chain(["--", "--exact", test]),
+            ["cargo", "test"].into_iter().chain(target).chain(["--", "--exact", test]),
         );
         let review = (!self.engine.is_read_only()).then(|| "cargo insta review".to_owned());
-        NextSteps {
-            update: format!("INSTA_UPDATE=always {rerun}"),
-            rerun,
-            review,
-        }
+        NextSteps { update: format!("INSTA_UPDATE=always {rerun}"), rerun, review }
     }
 }
 
 /// The target that Cargo makes of `source` by default, if this binary is named like it.
 fn target_name(source: &Path) -> Option<String> {
-    let named = if source.ends_with("main.rs") {
-        source.parent()?
-    } else {
-        source
-    };
+    let named = if source.ends_with("main.rs") { source.parent()? } else { source };
     let name = named.file_stem()?.to_str()?;
     let binary = std::env::current_exe().ok()?;
     let (stem, _hash) = binary.file_stem()?.to_str()?.rsplit_once('-')?;

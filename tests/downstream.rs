@@ -27,30 +27,16 @@ fn repository() -> PathBuf {
     std::fs::create_dir_all(&folder).unwrap();
     let git = |words: &[&str]| {
         let mut git = Command::new("git");
-        git.arg("--git-dir")
-            .arg(folder.join(".git"))
-            .args(words)
-            .current_dir(REPOSITORY);
+        git.arg("--git-dir").arg(folder.join(".git")).args(words).current_dir(REPOSITORY);
         for role in ["AUTHOR", "COMMITTER"] {
-            let identity = [
-                ("NAME", "test"),
-                ("EMAIL", "test@example.com"),
-                ("DATE", "2027-01-01T00:00:00Z"),
-            ];
+            let identity =
+                [("NAME", "test"), ("EMAIL", "test@example.com"), ("DATE", "2027-01-01T00:00:00Z")];
             git.envs(identity.map(|(field, value)| (format!("GIT_{role}_{field}"), value)));
         }
         Ran::of(git.env("GIT_CONFIG_GLOBAL", "/dev/null")).exits(0);
     };
     git(&["init"]);
-    git(&[
-        "--work-tree",
-        ".",
-        "add",
-        "Cargo.toml",
-        "docs",
-        "src",
-        "tests/tracebacks.rs",
-    ]);
+    git(&["--work-tree", ".", "add", "Cargo.toml", "docs", "src", "tests/tracebacks.rs"]);
     git(&["--work-tree", ".", "commit", "--message", "Release"]);
     folder
 }
@@ -76,9 +62,7 @@ impl Downstream {
     fn command(&self, words: &str) -> Command {
         let mut cargo = self.0.tool(env!("CARGO"));
         cargo.args(shlex::split(words).unwrap());
-        cargo
-            .env("CARGO_TARGET_DIR", workshop().join("target"))
-            .env("TRYTRACE_PYTHON", &*PYTHON);
+        cargo.env("CARGO_TARGET_DIR", workshop().join("target")).env("TRYTRACE_PYTHON", &*PYTHON);
         cargo
     }
 
@@ -88,10 +72,7 @@ impl Downstream {
 
     fn has_plugin(&self, name: &str) -> bool {
         let is_installed = self.cargo(&format!("{name} --version")).code == Some(0);
-        assert!(
-            is_installed || std::env::var_os("CI").is_none(),
-            "CI needs cargo-{name}"
-        );
+        assert!(is_installed || std::env::var_os("CI").is_none(), "CI needs cargo-{name}");
         is_installed
     }
 }
@@ -121,38 +102,18 @@ fn under_cargo_test(downstream: &Downstream) {
     test("").exits(101).says("+ ValueError: two");
     project.edit("cases/case.toml", "two", "one");
 
-    assert_eq!(
-        test("--list").stdout,
-        "case::loud: test\ncase::quiet: test\n"
-    );
-    test("loud --no-capture")
-        .exits(0)
-        .says("1 passed")
-        .says("1 filtered out");
-    test("loud quiet --skip loud")
-        .exits(0)
-        .says("case::quiet")
-        .does_not_say("case::loud");
+    assert_eq!(test("--list").stdout, "case::loud: test\ncase::quiet: test\n");
+    test("loud --no-capture").exits(0).says("1 passed").says("1 filtered out");
+    test("loud quiet --skip loud").exits(0).says("case::quiet").does_not_say("case::loud");
     test("elsewhere").exits(0).says("0 passed");
     test("--test-threads 0").exits(2);
 
-    project.write(
-        "cases/skipped.toml",
-        format!("requires = ['python<3']\n{CASE}"),
-    );
-    test("")
-        .exits(0)
-        .says("2 ignored")
-        .says("requires python<3");
+    project.write("cases/skipped.toml", format!("requires = ['python<3']\n{CASE}"));
+    test("").exits(0).says("2 ignored").says("requires python<3");
     test("--deny-skips").exits(101);
     test("--ignored").exits(101).says("cannot run here");
-    project.write(
-        "cases/mapped.toml",
-        format!("filter = 'source_map'\n{CASE}"),
-    );
-    test("--exact mapped::loud")
-        .exits(101)
-        .says("needs the `source-map` feature");
+    project.write("cases/mapped.toml", format!("filter = 'source_map'\n{CASE}"));
+    test("--exact mapped::loud").exits(101).says("needs the `source-map` feature");
     // An exact name loads one file, so the broken one is not even counted.
     test("--exact case::loud").exits(0).says("1 filtered out");
     std::fs::remove_file(project.path("cases/mapped.toml")).unwrap();
@@ -160,10 +121,7 @@ fn under_cargo_test(downstream: &Downstream) {
 
 fn under_nextest(downstream: &Downstream) {
     let project = &downstream.0;
-    downstream
-        .cargo("nextest run")
-        .exits(0)
-        .says("2 passed, 2 skipped");
+    downstream.cargo("nextest run").exits(0).says("2 passed, 2 skipped");
     for part in [1, 2] {
         downstream
             .cargo(&format!("nextest run --partition count:{part}/2"))
@@ -178,10 +136,7 @@ fn under_nextest(downstream: &Downstream) {
         .says("invalid TOML");
     std::fs::remove_file(project.path("cases/broken.toml")).unwrap();
 
-    project.write(
-        "snapshots/gone.snap",
-        project.read("snapshots/case@loud.snap"),
-    );
+    project.write("snapshots/gone.snap", project.read("snapshots/case@loud.snap"));
     Ran::of(downstream.command("nextest run").env("CI", "true"))
         .exits(100)
         .says("snapshots/gone.snap");
@@ -198,12 +153,8 @@ fn under_cargo_insta(downstream: &Downstream) {
     downstream.cargo("test").exits(0);
 
     let accepted = project.read("snapshots/case@loud.snap");
-    project
-        .write("snapshots/gone.snap", &accepted)
-        .write("snapshots/skipped@loud.snap", &accepted);
-    downstream
-        .cargo("insta test --unreferenced=delete -- quiet")
-        .exits(0);
+    project.write("snapshots/gone.snap", &accepted).write("snapshots/skipped@loud.snap", &accepted);
+    downstream.cargo("insta test --unreferenced=delete -- quiet").exits(0);
     assert!(!project.has("snapshots/gone.snap"));
     assert!(project.has("snapshots/case@loud.snap") && project.has("snapshots/skipped@loud.snap"));
 }

@@ -30,9 +30,7 @@ impl Findings {
     fn are(&self, test: &str, expected: &[(&str, &str)]) {
         let found = &self.0[test];
         let is_found = |(rule, words): &(&str, &str)| {
-            let mut of_rule = found
-                .iter()
-                .filter(|line| line.starts_with(&format!("{rule}: ")));
+            let mut of_rule = found.iter().filter(|line| line.starts_with(&format!("{rule}: ")));
             of_rule.any(|line| line.contains(words))
         };
         assert!(
@@ -59,15 +57,9 @@ fn audit_bare(project: &Project, folder: &str, cases: &[&str]) -> Findings {
 fn the_audit_finds_the_bugs_in_tensorflow() {
     let cases = ["lost_cause", "backslash", "wrapped_function"];
     let found = audit_bare(&Project::new(), "tensorflow", &cases);
-    found.are(
-        "tensorflow/lost_cause::on",
-        &[("chain", "KeyError: 'fast'")],
-    );
+    found.are("tensorflow/lost_cause::on", &[("chain", "KeyError: 'fast'")]);
     found.are("tensorflow/backslash::on", &[("location", "`train`")]);
-    found.are(
-        "tensorflow/wrapped_function::on",
-        &[("location", "`wrapper`")],
-    );
+    found.are("tensorflow/wrapped_function::on", &[("location", "`wrapper`")]);
 }
 
 #[test]
@@ -226,31 +218,15 @@ fn a_converted_error_keeps_its_type_and_message() {
         &[
             in_both(zero(), true),
             (zero(), error(staging(), "IndexError", "bad"), false),
-            (
-                zero(),
-                error(staging(), "ZeroDivisionError", "worse"),
-                false,
-            ),
-            (
-                zero(),
-                error("RuntimeError", "ZeroDivisionError", "bad"),
-                false,
-            ),
+            (zero(), error(staging(), "ZeroDivisionError", "worse"), false),
+            (zero(), error("RuntimeError", "ZeroDivisionError", "bad"), false),
             in_both(error(staging(), "ValueError", "bad"), false),
             in_both(error("TypeError", "ValueError", "bad"), false),
             // A second `tf.function` rewrites the first one's `MultilineMessageKeyError`.
             in_both(error(staging(), "KeyError", "'k'"), true),
             in_both(("RuntimeError", quoting), true),
-            (
-                ("Diverged", "bad".into()),
-                ("RuntimeError", "bad".into()),
-                false,
-            ),
-            (
-                ("ValueError", "bad".into()),
-                ("ValueError", in_layer("bad")),
-                false,
-            ),
+            (("Diverged", "bad".into()), ("RuntimeError", "bad".into()), false),
+            (("ValueError", "bad".into()), ("ValueError", in_layer("bad")), false),
         ],
     );
 }
@@ -280,11 +256,7 @@ fn a_layer_changes_only_a_type_that_it_cannot_rebuild() {
     let change = |from, to, is_accepted| ((from, "bad".into()), (to, in_layer("bad")), is_accepted);
     let under_autograph = |outer, inner, is_accepted| {
         let on = converted("RuntimeError", &in_layer("bad"));
-        (
-            (outer, converted(inner, "bad")),
-            ("RuntimeError", on),
-            is_accepted,
-        )
+        ((outer, converted(inner, "bad")), ("RuntimeError", on), is_accepted)
     };
     assert_verdicts(
         "keras",

@@ -10,12 +10,8 @@ use support::{Project, REPOSITORY, Ran};
 use walkdir::WalkDir;
 
 fn files_under(folder: &str) -> impl Iterator<Item = PathBuf> {
-    let entries = WalkDir::new(Path::new(REPOSITORY).join(folder))
-        .into_iter()
-        .map(Result::unwrap);
-    entries
-        .filter(|entry| entry.file_type().is_file())
-        .map(walkdir::DirEntry::into_path)
+    let entries = WalkDir::new(Path::new(REPOSITORY).join(folder)).into_iter().map(Result::unwrap);
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
 }
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
@@ -25,10 +21,7 @@ fn pages() -> impl Iterator<Item = (PathBuf, String)> {
 
 /// The language and the text of each fenced block.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
-    page.split("\n```")
-        .skip(1)
-        .step_by(2)
-        .filter_map(|block| block.split_once('\n'))
+    page.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
 }
 
 /// A project with each block whose first line is a comment that names a file under `cases/`.
@@ -65,29 +58,18 @@ fn the_failure_in_the_readme_is_real() {
     let readme = std::fs::read_to_string(Path::new(REPOSITORY).join("README.md")).unwrap();
     let project = project_of(&readme);
     project.edit("cases/grad.toml", "jax.grad(", "jax.jacfwd(");
-    let (_, shown) = blocks(&readme)
-        .find(|(_, text)| text.starts_with("error["))
-        .unwrap();
-    Ran::of(&mut project.command_with_packages("run --mode auto"))
-        .exits(1)
-        .says(shown);
+    let (_, shown) = blocks(&readme).find(|(_, text)| text.starts_with("error[")).unwrap();
+    Ran::of(&mut project.command_with_packages("run --mode auto")).exits(1).says(shown);
 }
 
 #[test]
 fn every_link_leads_somewhere() {
     for (path, page) in pages() {
-        let targets = page
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next());
+        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
         for target in targets
             .filter(|target| target.contains(['.', '/']) && !target.contains([':', ' ', '?']))
         {
-            assert!(
-                path.with_file_name(target).exists(),
-                "{} links to {target}",
-                path.display()
-            );
+            assert!(path.with_file_name(target).exists(), "{} links to {target}", path.display());
         }
     }
 }
@@ -98,11 +80,7 @@ fn stored_suites_still_pass_unchanged() {
     for path in files_under("tests/formats") {
         project.copy(path.strip_prefix(REPOSITORY).unwrap().to_str().unwrap());
     }
-    Ran::of(
-        project
-            .command("run tests/formats/1/cases")
-            .env("CI", "true"),
-    )
-    .exits(0)
-    .says("4 passed");
+    Ran::of(project.command("run tests/formats/1/cases").env("CI", "true"))
+        .exits(0)
+        .says("4 passed");
 }

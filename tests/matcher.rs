@@ -6,10 +6,7 @@ use fastrand::Rng;
 use trytrace::{Frame, MismatchKind, Pattern, assert_trace, pattern};
 
 fn stack(functions: &str) -> Vec<Frame> {
-    functions
-        .split_whitespace()
-        .map(|function| Frame::new(function, "app.py", 1))
-        .collect()
+    functions.split_whitespace().map(|function| Frame::new(function, "app.py", 1)).collect()
 }
 
 enum Item {
@@ -26,17 +23,11 @@ fn random_items(rng: &mut Rng, depth: usize) -> Vec<Item> {
         2..5 => Item::Named(rng.char('a'..='c'), 1, Some(1)),
         5 => {
             let least = rng.usize(..3);
-            Item::Named(
-                rng.char('a'..='c'),
-                least,
-                rng.bool().then(|| least + rng.usize(..3)),
-            )
+            Item::Named(rng.char('a'..='c'), least, rng.bool().then(|| least + rng.usize(..3)))
         }
-        8.. if depth < 2 => Item::Any(
-            (0..rng.usize(1..4))
-                .map(|_| random_items(rng, depth + 1))
-                .collect(),
-        ),
+        8.. if depth < 2 => {
+            Item::Any((0..rng.usize(1..4)).map(|_| random_items(rng, depth + 1)).collect())
+        }
         _ => Item::Bind(rng.char('x'..='y')),
     };
     (0..rng.usize(..5 - depth)).map(|_| item(rng)).collect()
@@ -91,50 +82,30 @@ fn the_matcher_agrees_with_a_naive_one() {
         let pattern = Pattern::parse(&written(&items)).unwrap();
         for _ in 0..8 {
             let functions: Vec<char> = (0..rng.usize(..7)).map(|_| rng.char('a'..='c')).collect();
-            let frames: Vec<Frame> = functions
-                .iter()
-                .map(|name| Frame::new(*name, "app.py", 1))
-                .collect();
-            let expected = naive(
-                &items.iter().collect::<Vec<_>>(),
-                &functions,
-                &BTreeMap::new(),
-            );
+            let frames: Vec<Frame> =
+                functions.iter().map(|name| Frame::new(*name, "app.py", 1)).collect();
+            let expected = naive(&items.iter().collect::<Vec<_>>(), &functions, &BTreeMap::new());
             let result = pattern.check(&frames);
             assert_eq!(result.is_ok(), expected, "{pattern:?} on {functions:?}");
             if let Ok(found) = result {
-                let taken: Vec<Frame> = (0..items.len())
-                    .flat_map(|item| found.frames(item).to_vec())
-                    .collect();
+                let taken: Vec<Frame> =
+                    (0..items.len()).flat_map(|item| found.frames(item).to_vec()).collect();
                 assert_eq!(taken, frames, "{pattern:?}");
                 matches += 1;
             }
         }
     }
-    assert!(
-        (1_000..11_000).contains(&matches),
-        "{matches} matches test only one side"
-    );
+    assert!((1_000..11_000).contains(&matches), "{matches} matches test only one side");
 }
 
 #[test]
 fn thirty_gaps_against_a_deep_recursion_answer() {
     let frames = stack(&"descend ".repeat(1_000));
     let gaps = "'...', 'descend', ".repeat(30);
-    assert!(
-        Pattern::parse(&format!("[{gaps}]"))
-            .unwrap()
-            .check(&frames)
-            .is_ok()
-    );
-    let mismatch = Pattern::parse(&format!("[{gaps} '...', 'leaf']"))
-        .unwrap()
-        .check(&frames)
-        .unwrap_err();
-    assert_eq!(
-        (mismatch.kind(), mismatch.frames_matched()),
-        (MismatchKind::NoMatch, 30)
-    );
+    assert!(Pattern::parse(&format!("[{gaps}]")).unwrap().check(&frames).is_ok());
+    let mismatch =
+        Pattern::parse(&format!("[{gaps} '...', 'leaf']")).unwrap().check(&frames).unwrap_err();
+    assert_eq!((mismatch.kind(), mismatch.frames_matched()), (MismatchKind::NoMatch, 30));
 }
 
 #[test]
@@ -160,14 +131,7 @@ fn an_abandoned_alternative_leaves_no_binding() {
         ]
     }]);
     let frames = stack("a b");
-    assert_eq!(
-        pattern
-            .check(&frames)
-            .unwrap()
-            .bindings()
-            .collect::<Vec<_>>(),
-        [("second", "b")]
-    );
+    assert_eq!(pattern.check(&frames).unwrap().bindings().collect::<Vec<_>>(), [("second", "b")]);
 }
 
 #[test]
@@ -175,10 +139,7 @@ fn a_conflict_shows_both_values_and_their_patterns() {
     let pattern = pattern!([{ function = { regex = "^load_(?<kind>.+)" } }, {
         function = { regex = "^parse_(?<kind>.+)" }
     }]);
-    let report = pattern
-        .check(&stack("load_yaml parse_json"))
-        .unwrap_err()
-        .to_string();
+    let report = pattern.check(&stack("load_yaml parse_json")).unwrap_err().to_string();
     assert!(
         report.contains(
             r#"`kind` is "json" by "^parse_(?<kind>.+)" (line 1), but "yaml" by "^load_"#
@@ -199,11 +160,7 @@ fn a_condition_sends_the_matcher_on_to_other_splits() {
     assert_eq!(after(2).check(&frames).unwrap().frames(2).len(), 2);
     let mismatch = after(3).check(&frames).unwrap_err();
     assert_eq!(mismatch.kind(), MismatchKind::Refused);
-    assert!(
-        mismatch
-            .to_string()
-            .contains("the condition refused: 0 frames come first")
-    );
+    assert!(mismatch.to_string().contains("the condition refused: 0 frames come first"));
 }
 
 #[test]
@@ -222,11 +179,8 @@ fn the_report_is_of_the_attempt_that_got_furthest() {
 #[test]
 fn each_field_can_fail() {
     let mut frame = Frame::new("step", "/srv/app/train.py", 12);
-    (frame.source, frame.column, frame.comment) = (
-        Some("raise Halt  # noqa # boom".into()),
-        Some(4),
-        Some("noqa # boom".into()),
-    );
+    (frame.source, frame.column, frame.comment) =
+        (Some("raise Halt  # noqa # boom".into()), Some(4), Some("noqa # boom".into()));
     let frames = [frame];
     for (right, wrong) in [
         ("'step'", "'ste'"),
@@ -240,25 +194,10 @@ fn each_field_can_fail() {
         ("{ hidden = false }", "{ hidden = true }"),
         ("{ printed-source = true }", "{ printed-source = false }"),
         ("{ regex = '^step: raise' }", "{ regex = '^raise' }"),
-        (
-            "{ function = 'step', times = '..2' }",
-            "{ function = 'step', times = '..1' }",
-        ),
+        ("{ function = 'step', times = '..2' }", "{ function = 'step', times = '..1' }"),
     ] {
-        assert!(
-            Pattern::parse(&format!("[{right}]"))
-                .unwrap()
-                .check(&frames)
-                .is_ok(),
-            "{right}"
-        );
-        assert!(
-            Pattern::parse(&format!("[{wrong}]"))
-                .unwrap()
-                .check(&frames)
-                .is_err(),
-            "{wrong}"
-        );
+        assert!(Pattern::parse(&format!("[{right}]")).unwrap().check(&frames).is_ok(), "{right}");
+        assert!(Pattern::parse(&format!("[{wrong}]")).unwrap().check(&frames).is_err(), "{wrong}");
     }
 }
 
@@ -276,10 +215,7 @@ fn a_bad_pattern_is_an_error_that_quotes_it() {
 }
 
 fn own_backtrace() -> String {
-    format!(
-        "Error: no port\n\nStack backtrace:\n{}",
-        std::backtrace::Backtrace::force_capture()
-    )
+    format!("Error: no port\n\nStack backtrace:\n{}", std::backtrace::Backtrace::force_capture())
 }
 
 #[test]

@@ -7,14 +7,8 @@ use trytrace::parse::{RegexFormat, find_as};
 
 static FORMATS: LazyLock<[RegexFormat; 3]> = LazyLock::new(|| {
     [
-        (
-            r"^ +at (?<function>.*):(?<line>\d+)$",
-            Some(r"^(?<type>\w+): (?<message>.*)"),
-        ),
-        (
-            r#"File "(?<file>.*)".*\n(?<source>.*)"#,
-            Some("(?s)E(?<message>.{0,40})"),
-        ),
+        (r"^ +at (?<function>.*):(?<line>\d+)$", Some(r"^(?<type>\w+): (?<message>.*)")),
+        (r#"File "(?<file>.*)".*\n(?<source>.*)"#, Some("(?s)E(?<message>.{0,40})")),
         (r"(?<column>\d*)", None),
     ]
     .map(|(frame, header)| RegexFormat::new(frame, header, true).unwrap())
@@ -22,10 +16,6 @@ static FORMATS: LazyLock<[RegexFormat; 3]> = LazyLock::new(|| {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for format in &*FORMATS {
-        assert!(
-            find_as(format, text)
-                .iter()
-                .all(|trace| !trace.frames.is_empty())
-        );
+        assert!(find_as(format, text).iter().all(|trace| !trace.frames.is_empty()));
     }
 });

@@ -9,13 +9,8 @@ use crate::document::{Problem, shown};
 pub(super) const SHARED_SETTINGS: &str = "trytrace.toml";
 /// TOML files that belong to the programs under test.
 const MANIFESTS: &[&str] = &["Cargo.toml", "pyproject.toml"];
-const PROJECT_MARKS: &[&str] = &[
-    "Cargo.toml",
-    "pyproject.toml",
-    "setup.py",
-    "package.json",
-    ".git",
-];
+const PROJECT_MARKS: &[&str] =
+    &["Cargo.toml", "pyproject.toml", "setup.py", "package.json", ".git"];
 
 /// The folder that test names and snapshot paths start from.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,36 +34,18 @@ impl Root {
         let is_folder = given.metadata().map_err(unreadable)?.is_dir();
         // Links are not resolved, so that a linked case keeps the name that it has in the suite.
         let mut path = std::path::absolute(given).map_err(unreadable)?;
-        if path
-            .components()
-            .any(|part| part == std::path::Component::ParentDir)
-        {
+        if path.components().any(|part| part == std::path::Component::ParentDir) {
             path = path.canonicalize().map_err(unreadable)?;
         }
         let path: PathBuf = path.components().collect();
-        let start = if is_folder {
-            &path
-        } else {
-            path.parent().unwrap_or(&path)
-        };
-        let folder = start
-            .ancestors()
-            .find(|folder| folder.ends_with("cases"))
-            .unwrap_or(start);
+        let start = if is_folder { &path } else { path.parent().unwrap_or(&path) };
+        let folder = start.ancestors().find(|folder| folder.ends_with("cases")).unwrap_or(start);
         let above = folder.parent().unwrap_or(folder);
         let is_project =
             |folder: &&Path| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists());
-        let nearest = Some(folder)
-            .filter(|folder| !folder.ends_with("cases"))
-            .into_iter();
-        let project = nearest
-            .chain(above.ancestors())
-            .find(is_project)
-            .unwrap_or(above);
-        let root = Root {
-            folder: folder.to_owned(),
-            project: project.to_owned(),
-        };
+        let nearest = Some(folder).filter(|folder| !folder.ends_with("cases")).into_iter();
+        let project = nearest.chain(above.ancestors()).find(is_project).unwrap_or(above);
+        let root = Root { folder: folder.to_owned(), project: project.to_owned() };
         Ok((root, path))
     }
 
@@ -81,15 +58,9 @@ impl Root {
     pub(crate) fn cases_under(&self, path: &Path) -> Result<Vec<CaseFile>, Problem> {
         if !path.is_dir() && !is_case(path) {
             let hint = "a case is a .toml file; `trytrace audit` takes bare programs";
-            return Err(Problem::new(format!(
-                "{} is not a case: {hint}",
-                shown(path).display()
-            )));
+            return Err(Problem::new(format!("{} is not a case: {hint}", shown(path).display())));
         }
-        let walk = WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter();
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
         let mut cases = Vec::new();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_passed_over(entry)) {
             match entry {
@@ -97,9 +68,7 @@ impl Root {
                 Ok(entry) => cases.push(self.case_file(entry.into_path())),
                 // A dangling link is a broken case if it is named like one, and else none of ours.
                 Err(error)
-                    if error
-                        .path()
-                        .is_some_and(|path| path.is_symlink() && !path.exists()) =>
+                    if error.path().is_some_and(|path| path.is_symlink() && !path.exists()) =>
                 {
                     let named_as_case = error.path().filter(|path| is_case(path));
                     cases.extend(named_as_case.map(|path| self.case_file(path.to_owned())));
@@ -114,22 +83,14 @@ impl Root {
     pub(crate) fn case_of_test(&self, test: &str) -> Option<CaseFile> {
         let name = test.split_once("::").map_or(test, |(case, _)| case);
         let path = self.folder.join(format!("{name}.toml"));
-        let is_listed = name
-            .split('/')
-            .all(|part| !part.is_empty() && !part.starts_with('.'));
+        let is_listed = name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
         (is_listed && is_case(&path) && path.is_file()).then(|| self.case_file(path))
     }
 
     pub(crate) fn case_file(&self, path: PathBuf) -> CaseFile {
-        let relative = path
-            .strip_prefix(&self.folder)
-            .unwrap_or(&path)
-            .with_extension("");
+        let relative = path.strip_prefix(&self.folder).unwrap_or(&path).with_extension("");
         let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).collect();
-        CaseFile {
-            name: parts.join("/"),
-            path,
-        }
+        CaseFile { name: parts.join("/"), path }
     }
 }
 
@@ -145,10 +106,7 @@ fn is_case(path: &Path) -> bool {
 pub(crate) fn is_passed_over(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     // Build folders and environments mark themselves with these two files.
-    let is_cache = || {
-        ["CACHEDIR.TAG", "pyvenv.cfg"]
-            .iter()
-            .any(|mark| entry.path().join(mark).exists())
-    };
+    let is_cache =
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| entry.path().join(mark).exists());
     name.starts_with('.') || name == "node_modules" || (entry.file_type().is_dir() && is_cache())
 }

@@ -25,10 +25,7 @@ pub(crate) struct Case {
     pub(crate) is_audited: bool,
     pub(crate) uses_source_maps: bool,
     /// The files whose edits change the settings, whether or not they exist.
-    #[cfg_attr(
-        not(feature = "cli"),
-        expect(dead_code, reason = "only `watch` needs them")
-    )]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `watch` needs them"))]
     pub(crate) layer_paths: Vec<PathBuf>,
     merged: Table,
 }
@@ -54,9 +51,7 @@ impl Loader {
     pub(crate) fn load(&mut self, root: &Root, file: CaseFile) -> Result<Case, Problem> {
         if file.name.contains('@') || file.name.contains("::") {
             let path = shown(&file.path).display();
-            return Err(Problem::new(format!(
-                "rename {path}: `@` and `::` set off a mode's name"
-            )));
+            return Err(Problem::new(format!("rename {path}: `@` and `::` set off a mode's name")));
         }
         let own = read_layer(&file.path)?;
         self.stack(root, file, own)
@@ -75,28 +70,15 @@ impl Loader {
     }
 
     fn stack(&mut self, root: &Root, file: CaseFile, own: Table) -> Result<Case, Problem> {
-        let folders = file
-            .path
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| folder.starts_with(&root.folder));
+        let folders =
+            file.path.ancestors().skip(1).take_while(|folder| folder.starts_with(&root.folder));
         let mut layer_paths: Vec<PathBuf> =
             folders.map(|folder| folder.join(SHARED_SETTINGS)).collect();
         layer_paths.reverse();
         let mut layers = Vec::new();
         for path in &layer_paths {
-            let read = || {
-                path.symlink_metadata()
-                    .is_ok()
-                    .then(|| read_layer(path))
-                    .transpose()
-            };
-            layers.extend(
-                self.shared
-                    .entry(path.clone())
-                    .or_insert_with(read)
-                    .clone()?,
-            );
+            let read = || path.symlink_metadata().is_ok().then(|| read_layer(path)).transpose();
+            layers.extend(self.shared.entry(path.clone()).or_insert_with(read).clone()?);
         }
         layers.push(own);
         if let Some(name) = layers.iter().rev().find_map(|layer| layer.get("preset")) {
@@ -123,27 +105,21 @@ impl Loader {
             .iter()
             .map(|name| case.settings(name.as_deref()))
             .collect::<Result<Vec<_>, _>>()?;
-        let mut baselines: Vec<&str> = tests
-            .iter()
-            .filter_map(|test| test.baseline.as_deref())
-            .collect();
+        let mut baselines: Vec<&str> =
+            tests.iter().filter_map(|test| test.baseline.as_deref()).collect();
         baselines.dedup();
         let baselines = baselines
             .into_iter()
             .map(|name| case.settings(Some(name)))
             .collect::<Result<Vec<_>, _>>()?;
         case.is_audited = !baselines.is_empty();
-        case.uses_source_maps = tests
-            .iter()
-            .chain(&baselines)
-            .any(|run| run.filter == Some(Filter::SourceMap));
-        case.modes
-            .extend(names.into_iter().zip(&tests).map(|(name, test)| Mode {
-                name,
-                has_snapshot: test.snapshot,
-                needs_preparing: !test.requires.is_empty()
-                    || test.program.language == Language::Rust,
-            }));
+        case.uses_source_maps =
+            tests.iter().chain(&baselines).any(|run| run.filter == Some(Filter::SourceMap));
+        case.modes.extend(names.into_iter().zip(&tests).map(|(name, test)| Mode {
+            name,
+            has_snapshot: test.snapshot,
+            needs_preparing: !test.requires.is_empty() || test.program.language == Language::Rust,
+        }));
         refuse_unchecked(&case, &tests, &layers)?;
         Ok(case)
     }
@@ -206,10 +182,7 @@ fn read_layer(path: &Path) -> Result<Table, Problem> {
         return Err(refuse(&"it is not a regular file"));
     }
     if metadata.len() > MAX_CASE_BYTES {
-        return Err(refuse(&format!(
-            "it is over the limit of {} MiB",
-            MAX_CASE_BYTES >> 20
-        )));
+        return Err(refuse(&format!("it is over the limit of {} MiB", MAX_CASE_BYTES >> 20)));
     }
     let text = std::fs::read_to_string(path).map_err(|error| refuse(&error))?;
     parse_layer(path.to_owned(), &text)
@@ -220,17 +193,10 @@ fn parse_layer(path: PathBuf, text: &str) -> Result<Table, Problem> {
     let mode_keys = [PROGRAM_KEYS, CLASS_KEYS, MODE_KEYS].concat();
     layer.only(&[&mode_keys, CASE_KEYS].concat())?;
     refuse_two_programs(&layer)?;
-    for mode in layer
-        .read("mode", Node::table)?
-        .map(Table::entries)
-        .unwrap_or_default()
-    {
+    for mode in layer.read("mode", Node::table)?.map(Table::entries).unwrap_or_default() {
         // The name becomes part of a file's name.
         if mode.key.is_empty()
-            || !mode
-                .key
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-.".contains(c))
+            || !mode.key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
         {
             return Err(mode
                 .key_place
@@ -243,9 +209,9 @@ fn parse_layer(path: PathBuf, text: &str) -> Result<Table, Problem> {
 
 fn refuse_two_programs(table: &Table) -> Result<(), Problem> {
     match (table.entry("source"), table.entry("program")) {
-        (Some(_), Some(program)) => Err(program
-            .key_place
-            .problem("give `source` or `program`, not both")),
+        (Some(_), Some(program)) => {
+            Err(program.key_place.problem("give `source` or `program`, not both"))
+        }
         _ => Ok(()),
     }
 }
@@ -275,7 +241,11 @@ fn refuse_mistyped_modes(lower: &Table, layer: &Table) -> Result<(), Problem> {
     let mut used = listed.each(Node::text)?;
     used.extend(layer.get("baseline").and_then(Node::as_text).map(|name| &**name));
     let is_idle = |mode: &&Entry| !known.contains(&&*mode.key) && !used.contains(&&*mode.key);
-    match mode_entries(layer).iter().filter(is_idle).find(|mode| nearest(&mode.key, &known).is_some()) {
+    match mode_entries(layer)
+        .iter()
+        .filter(is_idle)
+        .find(|mode| nearest(&mode.key, &known).is_some())
+    {
         Some(mode) => Err(mode.key_place.unknown("mode", &mode.key, &known)),
         None => Ok(()),
     }
@@ -300,16 +270,11 @@ fn tested_modes(merged: &Table) -> Result<Vec<Option<String>>, Problem> {
     } else {
         let baseline = merged.get("baseline").and_then(Node::as_text);
         tested.extend(
-            defined
-                .iter()
-                .filter(|mode| baseline.is_none_or(|baseline| **baseline != ***mode)),
+            defined.iter().filter(|mode| baseline.is_none_or(|baseline| **baseline != ***mode)),
         );
     }
     match tested.is_empty() {
         true => Ok(vec![None]),
-        false => Ok(tested
-            .into_iter()
-            .map(|mode| Some(mode.to_owned()))
-            .collect()),
+        false => Ok(tested.into_iter().map(|mode| Some(mode.to_owned())).collect()),
     }
 }

@@ -110,22 +110,15 @@ impl Language {
 
 impl Program {
     pub(super) fn read(table: &Table, case: &Path) -> Result<Program, Problem> {
-        let languages = [
-            ("python", Language::Python),
-            ("rust", Language::Rust),
-            ("node", Language::Node),
-        ];
+        let languages =
+            [("python", Language::Python), ("rust", Language::Rust), ("node", Language::Node)];
         let language = table.read("language", |node| node.choice("language", &languages))?;
-        let language = language.unwrap_or(Language::of_file(
-            table.read("program", Node::text)?.unwrap_or_default(),
-        ));
+        let language = language
+            .unwrap_or(Language::of_file(table.read("program", Node::text)?.unwrap_or_default()));
         let command = table.read("command", read_command)?.unwrap_or_default();
         let is_probed = language == Language::Python && command.is_empty();
         if !is_probed && let Some(entry) = PROBE_KEYS.iter().find_map(|key| table.entry(key)) {
-            let message = format!(
-                "`{}` needs `language = \"python\"` and no `command`",
-                entry.key
-            );
+            let message = format!("`{}` needs `language = \"python\"` and no `command`", entry.key);
             return Err(entry.key_place.problem(message));
         }
 
@@ -141,9 +134,8 @@ impl Program {
         }
         let mut preludes = Vec::new();
         for key in ["switch", "setup"] {
-            preludes.extend(table.read(key, |code| {
-                Ok((key, shared_text(code)?, code.place.clone()))
-            })?);
+            preludes
+                .extend(table.read(key, |code| Ok((key, shared_text(code)?, code.place.clone())))?);
         }
         let picks = [("first", Pick::First), ("last", Pick::Last)];
         Ok(Program {
@@ -154,18 +146,14 @@ impl Program {
             command,
             args: table.read_each("args", Node::string)?,
             env: table.read("env", read_env)?.unwrap_or_default(),
-            timeout: table
-                .read("timeout", read_timeout)?
-                .unwrap_or(DEFAULT_TIMEOUT),
+            timeout: table.read("timeout", read_timeout)?.unwrap_or(DEFAULT_TIMEOUT),
             packages: table.read_each("packages", read_package)?,
             fallback_packages: table.read_each("fallback-packages", read_package)?,
             preload: table.read_each("preload", Node::string)?,
             preludes,
             capture: read_capture(table, is_probed)?,
             format: table.read("format", read_format)?,
-            pick: table
-                .read("pick", |node| node.choice("pick", &picks))?
-                .unwrap_or(Pick::Last),
+            pick: table.read("pick", |node| node.choice("pick", &picks))?.unwrap_or(Pick::Last),
         })
     }
 
@@ -175,9 +163,7 @@ impl Program {
 }
 
 fn shared_text(node: &Node) -> Result<Arc<str>, Problem> {
-    node.as_text()
-        .cloned()
-        .ok_or_else(|| node.expected("a string"))
+    node.as_text().cloned().ok_or_else(|| node.expected("a string"))
 }
 
 fn read_entry(
@@ -200,22 +186,18 @@ fn read_entry(
         match (is_listed(name), path.is_file()) {
             (true, _) => Ok(Entry::Scratch(name.to_owned())),
             (false, true) => Ok(Entry::OnDisk(path)),
-            (false, false) => Err(node
-                .place
-                .problem(format!("there is no file {}", shown(&path).display()))),
+            (false, false) => {
+                Err(node.place.problem(format!("there is no file {}", shown(&path).display())))
+            }
         }
     })
 }
 
 fn read_files(node: &Node) -> Result<Vec<(PathBuf, Arc<str>)>, Problem> {
     let read = |entry: &document::Entry| {
-        let path: PathBuf = Path::new(&*entry.key)
-            .components()
-            .filter(|part| *part != Component::CurDir)
-            .collect();
-        let stays_inside = path
-            .components()
-            .all(|part| matches!(part, Component::Normal(_)));
+        let path: PathBuf =
+            Path::new(&*entry.key).components().filter(|part| *part != Component::CurDir).collect();
+        let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
         if !stays_inside || path.as_os_str().is_empty() {
             let message = format!(
                 "`{}` leaves the scratch folder: use a relative path without `..`",
@@ -236,21 +218,18 @@ fn read_files(node: &Node) -> Result<Vec<(PathBuf, Arc<str>)>, Problem> {
 fn read_command(node: &Node) -> Result<Vec<String>, Problem> {
     let words = node.each(Node::string)?;
     match words.is_empty() {
-        true => Err(node
-            .place
-            .problem("`command` needs at least the program's name")),
+        true => Err(node.place.problem("`command` needs at least the program's name")),
         false => Ok(words),
     }
 }
 
 fn read_env(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
-    let read =
-        |entry: &document::Entry| match entry.key.is_empty() || entry.key.contains(['=', '\0']) {
-            true => Err(entry
-                .key_place
-                .problem("this cannot be the name of an environment variable")),
-            false => Ok((entry.key.to_string(), entry.node.string()?)),
-        };
+    let read = |entry: &document::Entry| match entry.key.is_empty()
+        || entry.key.contains(['=', '\0'])
+    {
+        true => Err(entry.key_place.problem("this cannot be the name of an environment variable")),
+        false => Ok((entry.key.to_string(), entry.node.string()?)),
+    };
     node.table()?.entries().iter().map(read).collect()
 }
 
@@ -268,9 +247,9 @@ fn read_timeout(node: &Node) -> Result<Duration, Problem> {
 
 fn read_package(node: &Node) -> Result<String, Problem> {
     match node.text()?.trim() {
-        option if option.starts_with('-') => Err(node
-            .place
-            .problem("expected a requirement, not an installer's option")),
+        option if option.starts_with('-') => {
+            Err(node.place.problem("expected a requirement, not an installer's option"))
+        }
         requirement => Ok(requirement.to_owned()),
     }
 }
@@ -281,19 +260,13 @@ fn read_capture(table: &Table, is_probed: bool) -> Result<Capture, Problem> {
         ("stderr", Capture::Stderr),
         ("stdout", Capture::Stdout),
     ];
-    let capture = table.read("capture", |node| {
-        match node.choice("capture", &captures)? {
-            Capture::Exception if !is_probed => Err(node
-                .place
-                .problem("only `language = \"python\"` with no `command` has a live exception")),
-            capture => Ok(capture),
-        }
+    let capture = table.read("capture", |node| match node.choice("capture", &captures)? {
+        Capture::Exception if !is_probed => Err(node
+            .place
+            .problem("only `language = \"python\"` with no `command` has a live exception")),
+        capture => Ok(capture),
     })?;
-    let capture = capture.unwrap_or(if is_probed {
-        Capture::Exception
-    } else {
-        Capture::Stderr
-    });
+    let capture = capture.unwrap_or(if is_probed { Capture::Exception } else { Capture::Stderr });
     match table.entry("format") {
         Some(format) if capture == Capture::Exception && table.get("capture").is_none() => {
             Err(format
@@ -308,17 +281,15 @@ fn read_format(node: &Node) -> Result<TextFormat, Problem> {
     if let Some(name) = node.as_text() {
         return Ok(TextFormat::Named(name.to_string(), node.place.clone()));
     }
-    let table = node
-        .as_table()
-        .ok_or_else(|| node.expected("a format's name or a table of regexes"))?;
+    let table =
+        node.as_table().ok_or_else(|| node.expected("a format's name or a table of regexes"))?;
     table.only(&["frame", "header", "order"])?;
     let frame = table
         .read("frame", Node::text)?
         .ok_or_else(|| node.place.problem("a format needs a `frame` regex"))?;
     let orders = [("outermost-first", false), ("innermost-first", true)];
-    let innermost_first = table
-        .read("order", |order| order.choice("order", &orders))?
-        .unwrap_or(false);
+    let innermost_first =
+        table.read("order", |order| order.choice("order", &orders))?.unwrap_or(false);
     match RegexFormat::new(frame, table.read("header", Node::text)?, innermost_first) {
         Ok(format) => Ok(TextFormat::Regexes(Arc::new(format))),
         Err(error) => Err(node.place.problem(error.to_string())),

@@ -11,21 +11,10 @@ use crate::pattern::{Additions, Text, read_regex};
 use crate::trace::Frame;
 
 /// The audit's rules whose findings are about particular frames.
-pub(super) const FRAME_RULES: &[&str] = &[
-    "leak",
-    "chain-leak",
-    "lost-frame",
-    "extra-frame",
-    "location",
-];
-pub(super) const OTHER_RULES: &[&str] = &[
-    "identity",
-    "chain",
-    "notes",
-    "original",
-    "cycle",
-    "unexercised",
-];
+pub(super) const FRAME_RULES: &[&str] =
+    &["leak", "chain-leak", "lost-frame", "extra-frame", "location"];
+pub(super) const OTHER_RULES: &[&str] =
+    &["identity", "chain", "notes", "original", "cycle", "unexercised"];
 
 const DEFAULT_NOTE: &str = "Internal frames were removed from this traceback.";
 const DEFAULT_ORIGINAL: &str = "UnfilteredStackTrace";
@@ -91,10 +80,7 @@ impl Promises {
     }
 
     pub(crate) fn additions(&self) -> Additions<'_> {
-        Additions {
-            note: self.note.as_deref(),
-            original: self.original.as_deref(),
-        }
+        Additions { note: self.note.as_deref(), original: self.original.as_deref() }
     }
 
     pub(crate) fn drops_internal_causes(&self) -> bool {
@@ -104,19 +90,16 @@ impl Promises {
     /// Whether the frame at `index` may show although it is internal.
     pub(crate) fn allows(&self, frames: &[Frame], index: usize) -> bool {
         (self.allow_innermost && index + 1 == frames.len())
-            || self
-                .allow
-                .iter()
-                .any(|selector| selector.names(&frames[index]))
+            || self.allow.iter().any(|selector| selector.names(&frames[index]))
     }
 }
 
 /// A text, or `false` to withdraw what a lower layer promised.
 fn read_promise(node: &Node) -> Result<Option<String>, Problem> {
     match node.as_text() {
-        Some(text) if text.trim().is_empty() => Err(node
-            .place
-            .problem("an empty text promises nothing: say `false`")),
+        Some(text) if text.trim().is_empty() => {
+            Err(node.place.problem("an empty text promises nothing: say `false`"))
+        }
         Some(text) => Ok(Some(text.to_string())),
         None if node.as_flag() == Some(false) => Ok(None),
         None => Err(node.expected("a string or `false`")),
@@ -131,26 +114,21 @@ fn read_original(node: &Node) -> Result<Option<(String, bool)>, Problem> {
     let kind = table
         .read("type", Node::string)?
         .ok_or_else(|| node.place.problem("`original` needs a `type`"))?;
-    Ok(Some((
-        kind,
-        table.read("callers", Node::flag)?.unwrap_or(false),
-    )))
+    Ok(Some((kind, table.read("callers", Node::flag)?.unwrap_or(false))))
 }
 
 impl Rewrite {
     fn read(node: &Node) -> Result<Rewrite, Problem> {
         let table = node.table()?.only(&["wrap", "from", "except", "to", "drop"])?;
         if let Some(dropped) = table.get("drop").filter(|_| table.entries().len() == 1) {
-            return dropped.choice("thing to drop", &[("internal-causes", ())]).map(|()| Rewrite::DropInternalCauses);
+            return dropped
+                .choice("thing to drop", &[("internal-causes", ())])
+                .map(|()| Rewrite::DropInternalCauses);
         }
         match (table.get("wrap"), table.get("to")) {
             (Some(wrap), None) if table.entries().len() == 1 => {
                 let regex = read_regex(wrap)?;
-                match regex
-                    .capture_names()
-                    .flatten()
-                    .any(|name| name == "message")
-                {
+                match regex.capture_names().flatten().any(|name| name == "message") {
                     true => Ok(Rewrite::Wrap(regex)),
                     false => Err(wrap
                         .place
@@ -173,18 +151,12 @@ impl Known {
     pub(super) fn read(node: &Node, modes: &[&str]) -> Result<Known, Problem> {
         let table = node.table()?.only(&["rule", "why", "frames", "modes"])?;
         let lacks = |what: &str| node.place.problem(format!("a `known` entry needs {what}"));
-        let rules: Vec<_> = FRAME_RULES
-            .iter()
-            .chain(OTHER_RULES)
-            .map(|rule| (*rule, *rule))
-            .collect();
+        let rules: Vec<_> =
+            FRAME_RULES.iter().chain(OTHER_RULES).map(|rule| (*rule, *rule)).collect();
         let rule = table
             .read("rule", |rule| rule.choice("rule", &rules))?
             .ok_or_else(|| lacks("a `rule`"))?;
-        if table
-            .read("why", Node::text)?
-            .is_none_or(|why| why.trim().is_empty())
-        {
+        if table.read("why", Node::text)?.is_none_or(|why| why.trim().is_empty()) {
             return Err(lacks("a `why`"));
         }
         let frames = table.read_each("frames", Selector::read_frames)?;
@@ -206,12 +178,7 @@ impl Known {
             name => Err(mode.place.unknown("mode", name, modes)),
         };
         let modes = table.read("modes", |list| list.each(read_mode))?;
-        Ok(Known {
-            rule,
-            frames,
-            place: node.place.clone(),
-            modes,
-        })
+        Ok(Known { rule, frames, place: node.place.clone(), modes })
     }
 
     pub(crate) fn applies_to(&self, mode: Option<&str>) -> bool {

@@ -51,34 +51,21 @@ impl Requirement {
                 Subject::Platform(name.to_owned())
             }
             // Read as a package, a slip would skip the test for ever.
-            _ if [PLATFORMS, &["python"]]
-                .concat()
-                .iter()
-                .any(|word| is_slip(name, word)) =>
-            {
+            _ if [PLATFORMS, &["python"]].concat().iter().any(|word| is_slip(name, word)) => {
                 let known = [PLATFORMS, &["python"]].concat();
                 let meant = nearest(name, &known).unwrap_or("linux");
-                return Err(node.place.problem(format!(
-                    "unknown requirement `{written}`: did you mean `{meant}`?"
-                )));
+                return Err(node
+                    .place
+                    .problem(format!("unknown requirement `{written}`: did you mean `{meant}`?")));
             }
             _ => Subject::Package(name.to_owned()),
         };
-        Ok(Requirement {
-            written,
-            subject,
-            bounds,
-        })
+        Ok(Requirement { written, subject, bounds })
     }
 
     /// Compares as many parts as each bound gives: 3.11.7 is `==3.11`, and not `>3.11`.
     pub(crate) fn accepts(&self, version: &str) -> bool {
-        let number = |part: &str| {
-            part.split(|c: char| !c.is_ascii_digit())
-                .next()?
-                .parse()
-                .ok()
-        };
+        let number = |part: &str| part.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
         let parts: Vec<u64> = version.split('.').map_while(number).collect();
         self.bounds.iter().all(|(orderings, bound)| {
             let padded = parts.iter().chain(std::iter::repeat(&0)).take(bound.len());
@@ -91,10 +78,7 @@ fn read_bound(bound: &str) -> Option<(&'static [Ordering], Vec<u64>)> {
     let mut operators = OPERATORS.iter();
     let (orderings, version) =
         operators.find_map(|(sign, orderings)| Some((*orderings, bound.strip_prefix(sign)?)))?;
-    let parts = version
-        .trim_end_matches(".*")
-        .split('.')
-        .map(|part| part.parse().ok());
+    let parts = version.trim_end_matches(".*").split('.').map(|part| part.parse().ok());
     Some((orderings, parts.collect::<Option<_>>()?))
 }
 

@@ -15,26 +15,15 @@ fn assert_names(pointer: &str, expected: &[&[&str]]) {
     let schema: Value = serde_json::from_str(super::SCHEMA).unwrap();
     let names: BTreeSet<&str> = match schema.pointer(pointer).unwrap() {
         Value::Object(properties) => properties.keys().map(String::as_str).collect(),
-        list => list
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter_map(Value::as_str)
-            .collect(),
+        list => list.as_array().unwrap().iter().filter_map(Value::as_str).collect(),
     };
     assert_eq!(names, expected.concat().into_iter().collect(), "{pointer}");
 }
 
 #[test]
 fn the_schema_has_every_key_and_no_other() {
-    assert_names(
-        "/properties",
-        &[CASE_KEYS, PROGRAM_KEYS, CLASS_KEYS, MODE_KEYS],
-    );
-    assert_names(
-        "/definitions/mode/properties",
-        &[PROGRAM_KEYS, CLASS_KEYS, MODE_KEYS],
-    );
+    assert_names("/properties", &[CASE_KEYS, PROGRAM_KEYS, CLASS_KEYS, MODE_KEYS]);
+    assert_names("/definitions/mode/properties", &[PROGRAM_KEYS, CLASS_KEYS, MODE_KEYS]);
     assert_names("/definitions/expect/properties", &[EXPECT_KEYS]);
     assert_names("/definitions/frame/properties", &[FRAME_KEYS]);
     assert_names(

@@ -23,9 +23,7 @@ impl Selector {
                 .strip_prefix('@')
                 .map_or(text.to_owned(), |scoped| scoped.replacen('/', "-", 1));
             text.starts_with(|c: char| c.is_alphanumeric() || "_@".contains(c))
-                && unscoped
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || "_-.".contains(c))
+                && unscoped.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
         };
         match node.as_text() {
             Some(name) if is_name(name) => Ok(Selector::Name(name.to_string())),
@@ -40,16 +38,11 @@ impl Selector {
         };
         if let Some(path) = node.as_text().filter(is_path) {
             let glob = path.trim_start_matches("./").trim_end_matches('/');
-            return Ok(Selector::Glob(
-                read_glob(glob, &node.place)?,
-                node.place.clone(),
-            ));
+            return Ok(Selector::Glob(read_glob(glob, &node.place)?, node.place.clone()));
         }
         let pattern = FramePattern::read(node)?;
         match pattern.matches_anything() {
-            true => Err(node
-                .place
-                .problem("an empty table names no particular frame")),
+            true => Err(node.place.problem("an empty table names no particular frame")),
             false => Ok(Selector::Frame(pattern)),
         }
     }
@@ -60,10 +53,7 @@ impl Selector {
             Selector::Name(name) => frame.has_function(name) || frame.file.as_ref() == Some(name),
             Selector::Frame(pattern) => pattern.matches(frame),
             Selector::Glob(glob, place) => {
-                let full = frame
-                    .site
-                    .as_ref()
-                    .map(|site| std::path::Path::new(&site.path));
+                let full = frame.site.as_ref().map(|site| std::path::Path::new(&site.path));
                 let beside = full.and_then(|path| path.strip_prefix(place.folder()).ok());
                 let paths = frame
                     .file
@@ -73,10 +63,8 @@ impl Selector {
                     .chain(full)
                     .chain(beside);
                 let is_folder = !glob.glob().glob().contains('*');
-                let mut candidates = paths.flat_map(|path| {
-                    path.ancestors()
-                        .take(if is_folder { usize::MAX } else { 1 })
-                });
+                let mut candidates = paths
+                    .flat_map(|path| path.ancestors().take(if is_folder { usize::MAX } else { 1 }));
                 candidates.any(|path| glob.is_match(path))
             }
         }

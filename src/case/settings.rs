@@ -70,9 +70,7 @@ impl Settings {
         mode: Option<&str>,
         modes: &[&str],
     ) -> Result<Settings, Problem> {
-        let baseline = table
-            .read("baseline", |baseline| read_baseline(baseline, modes))?
-            .flatten();
+        let baseline = table.read("baseline", |baseline| read_baseline(baseline, modes))?.flatten();
         let filter = table.read("filter", read_filter)?.flatten();
         Ok(Settings {
             program: Program::read(table, case)?,
@@ -96,21 +94,16 @@ impl Settings {
 
     pub(super) fn checks_something(&self) -> bool {
         let has_original = self.promises.original.is_some();
-        let has_pattern = self
-            .expect
-            .as_ref()
-            .is_some_and(|expect| expect.checks_something(has_original));
+        let has_pattern =
+            self.expect.as_ref().is_some_and(|expect| expect.checks_something(has_original));
         self.snapshot || self.baseline.is_some() || has_pattern
     }
 }
 
 impl Classes {
     pub(crate) fn package_names(&self) -> impl Iterator<Item = &str> {
-        let selectors = self
-            .internal
-            .iter()
-            .chain(self.runtime.iter().flatten())
-            .chain(&self.generated);
+        let selectors =
+            self.internal.iter().chain(self.runtime.iter().flatten()).chain(&self.generated);
         selectors.filter_map(|selector| match selector {
             Selector::Name(name) => Some(name.as_str()),
             _ => None,
@@ -151,7 +144,5 @@ fn read_redactions(node: &Node) -> Result<Vec<(Arc<Regex>, String)>, Problem> {
         .as_table()
         .ok_or_else(|| node.expected("a table such as `{ 'port \\d+' = \"port [port]\" }`"))?;
     let entries = table.entries().iter();
-    entries
-        .map(|entry| Ok((read_regex(&entry.key_as_value())?, entry.node.string()?)))
-        .collect()
+    entries.map(|entry| Ok((read_regex(&entry.key_as_value())?, entry.node.string()?))).collect()
 }

@@ -26,11 +26,7 @@ pub(crate) fn expectations(
     let Some(expect) = &settings.expect else {
         return Default::default();
     };
-    let shown = visible(
-        trace,
-        settings.show_runtime,
-        expect.names_function(is_comprehension),
-    );
+    let shown = visible(trace, settings.show_runtime, expect.names_function(is_comprehension));
     let judged = expect.judge(&shown, settings.promises.additions(), explain);
     (judged.findings, judged.attempts)
 }
@@ -38,10 +34,7 @@ pub(crate) fn expectations(
 /// Refuses a live exception that is no failure of the program, unless the case expects just that.
 /// A snapshot would otherwise record it, and pass from then on.
 pub(crate) fn accident(trace: &Trace, settings: &Settings) -> Option<Finding> {
-    let expected = settings
-        .expect
-        .as_ref()
-        .and_then(|expect| expect.kind.as_ref());
+    let expected = settings.expect.as_ref().and_then(|expect| expect.kind.as_ref());
     let headline = match trace.kind.as_deref()? {
         _ if expected.is_some_and(|kind| kind.names_type_of(trace)) => return None,
         "SystemExit" => format!(

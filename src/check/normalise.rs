@@ -56,14 +56,11 @@ static BETWEEN_CHECKOUTS: [Rule; 6] = [
 ];
 
 fn has_digits(text: &str, in_a_row: usize) -> bool {
-    text.split(|c: char| !c.is_ascii_digit())
-        .any(|digits| digits.len() >= in_a_row)
+    text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= in_a_row)
 }
 
 fn has_source_file(text: &str) -> bool {
-    [".py", ".rs", "js", ".ts", ".go", ".java"]
-        .iter()
-        .any(|ending| text.contains(ending))
+    [".py", ".rs", "js", ".ts", ".go", ".java"].iter().any(|ending| text.contains(ending))
 }
 
 pub(crate) struct Normaliser<'a> {
@@ -73,10 +70,7 @@ pub(crate) struct Normaliser<'a> {
 
 impl<'a> Normaliser<'a> {
     pub(crate) fn new(settings: &'a Settings, project: &'a Path) -> Self {
-        Normaliser {
-            redact: &settings.redact,
-            project,
-        }
+        Normaliser { redact: &settings.redact, project }
     }
 
     /// `text` as the audit compares it.
@@ -86,10 +80,7 @@ impl<'a> Normaliser<'a> {
 
     /// `text` after the case's own `redact` alone.
     pub(super) fn redacted<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let own = self
-            .redact
-            .iter()
-            .map(|(regex, replacement)| (&**regex, replacement.as_str()));
+        let own = self.redact.iter().map(|(regex, replacement)| (&**regex, replacement.as_str()));
         own.fold(Cow::Borrowed(text), replace)
     }
 
@@ -98,26 +89,22 @@ impl<'a> Normaliser<'a> {
         let mut text = self.between_runs(text).into_owned();
         if text.contains(['/', '\\']) {
             // The longer first, in case one is inside the other.
-            let mut spellings = [
-                self.project.to_owned(),
-                self.project.canonicalize().unwrap_or_default(),
-            ];
+            let mut spellings =
+                [self.project.to_owned(), self.project.canonicalize().unwrap_or_default()];
             spellings.sort_by_key(|path| std::cmp::Reverse(path.as_os_str().len()));
-            text = spellings.iter().fold(text, |text, project| {
-                replace_folder(&text, project, "[project]")
-            });
+            text = spellings
+                .iter()
+                .fold(text, |text, project| replace_folder(&text, project, "[project]"));
         }
         apply(&BETWEEN_CHECKOUTS, text.into()).into_owned()
     }
 }
 
 fn apply<'t>(rules: &'static [Rule], text: Cow<'t, str>) -> Cow<'t, str> {
-    rules
-        .iter()
-        .fold(text, |text, rule| match (rule.applies)(&text) {
-            true => replace(text, (&rule.regex, rule.replacement)),
-            false => text,
-        })
+    rules.iter().fold(text, |text, rule| match (rule.applies)(&text) {
+        true => replace(text, (&rule.regex, rule.replacement)),
+        false => text,
+    })
 }
 
 fn replace<'t>(text: Cow<'t, str>, (regex, replacement): (&Regex, &str)) -> Cow<'t, str> {
@@ -156,10 +143,7 @@ mod tests {
     use super::*;
 
     fn plain() -> Normaliser<'static> {
-        Normaliser {
-            redact: &[],
-            project: Path::new("/home/ada/shop"),
-        }
+        Normaliser { redact: &[], project: Path::new("/home/ada/shop") }
     }
 
     #[test]
@@ -167,10 +151,7 @@ mod tests {
         for (text, expected) in [
             ("\x1b[1mbad\x1b[0m", "bad"),
             (r"'\x1b[1;31mbad\x1b[0m'", "'bad'"),
-            (
-                "<Box object at 0x7f3a5c0d1e90>",
-                "<Box object at [address]>",
-            ),
+            ("<Box object at 0x7f3a5c0d1e90>", "<Box object at [address]>"),
             ("freed at 0x1a2b", "freed at [address]"),
             ("Graph(id=140378879738928)", "Graph(id=[address])"),
             ("File \"[temp]/generated_k2j4.py\"", "File \"[temp]\""),
@@ -185,20 +166,11 @@ mod tests {
     fn what_differs_between_checkouts_is_taken_out_of_snapshots_only() {
         for (text, expected) in [
             ("no /home/ada/shop/data", "no [project]/data"),
-            (
-                "in /env/lib/python3.11/site-packages/box/a",
-                "in [packages]/box/a",
-            ),
+            ("in /env/lib/python3.11/site-packages/box/a", "in [packages]/box/a"),
             ("in /usr/lib64/python3.13t/json", "in [python]/json"),
             ("at src/main.rs:14:2", "at src/main.rs:[line]"),
-            (
-                "File \"a.py\", line 3, in f",
-                "File \"a.py\", line [line], in f",
-            ),
-            (
-                "maximum recursion depth exceeded in comparison",
-                "maximum recursion depth exceeded",
-            ),
+            ("File \"a.py\", line 3, in f", "File \"a.py\", line [line], in f"),
+            ("maximum recursion depth exceeded in comparison", "maximum recursion depth exceeded"),
             (
                 "  File \"a.py\", in f\n    g(x)\n    ~^^^\nHalt",
                 "  File \"a.py\", in f\n    g(x)\nHalt",
@@ -230,14 +202,8 @@ mod tests {
 
     #[test]
     fn a_redaction_sees_the_text_as_it_was() {
-        let redact = [(
-            Arc::new(Regex::new("at 0x(..).*").unwrap()),
-            "in page $1".to_owned(),
-        )];
-        let normaliser = Normaliser {
-            redact: &redact,
-            ..plain()
-        };
+        let redact = [(Arc::new(Regex::new("at 0x(..).*").unwrap()), "in page $1".to_owned())];
+        let normaliser = Normaliser { redact: &redact, ..plain() };
         assert_eq!(normaliser.between_runs("at 0x7f3a5c0d1e90"), "in page 7f");
     }
 

@@ -36,9 +36,7 @@ fn inline_comprehension(inner: &mut Frame, outer: &mut Frame) -> bool {
 /// affair. `None` for any other error.
 pub(crate) fn without_overflow(error: &Trace) -> Option<&[Frame]> {
     let overflowed = error.has_type("RecursionError")
-        || error
-            .message
-            .starts_with("Maximum call stack size exceeded");
+        || error.message.starts_with("Maximum call stack size exceeded");
     let mut seen = HashSet::new();
     let mut frames = error.frames.iter().filter(|_| overflowed);
     let recurs =

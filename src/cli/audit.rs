@@ -46,31 +46,23 @@ pub(super) fn run(args: &Args) -> Exit {
             .to_string_lossy()
             .replace(std::path::MAIN_SEPARATOR, "/");
         // The text has no file, and is named so that nobody looks for one.
-        let as_case = CaseFile {
-            name: name.clone(),
-            path: path.with_file_name("<command line>"),
-        };
+        let as_case = CaseFile { name: name.clone(), path: path.with_file_name("<command line>") };
         let text = args.framework.head(&path, &as_case.path)? + "snapshot = false\n";
         let case = loader.load_text(&root, as_case, &text);
         let has_no_baseline = match &case {
             Ok(case) => !case.is_audited,
-            Err(problem) => problem
-                .place
-                .as_ref()
-                .is_some_and(|place| place.quoted() == "false"),
+            Err(problem) => problem.place.as_ref().is_some_and(|place| place.quoted() == "false"),
         };
         if has_no_baseline {
             return Err(
-                "there is nothing to audit against: give a --preset that has a `baseline`".into(),
+                "there is nothing to audit against: give a --preset that has a `baseline`".into()
             );
         }
         let mut plan = Plan::new(root);
         plan.add(CaseFile { name, path }, Ok(case?));
         tests.append(&mut plan.tests);
     }
-    let engine = args
-        .machine
-        .engine(Policy::from_environment()?, false, false);
+    let engine = args.machine.engine(Policy::from_environment()?, false, false);
     let next_steps = |test: &Identity| {
         let words = [
             vec![shown(&test.path).display().to_string()],
@@ -78,20 +70,12 @@ pub(super) fn run(args: &Args) -> Exit {
             args.machine.flags(),
         ]
         .concat();
-        let rerun = command_line(
-            ["trytrace", "audit"]
-                .into_iter()
-                .chain(words.iter().map(String::as_str)),
-        );
-        NextSteps {
-            rerun,
-            update: String::new(),
-            review: None,
-        }
+        let rerun =
+            command_line(["trytrace", "audit"].into_iter().chain(words.iter().map(String::as_str)));
+        NextSteps { rerun, update: String::new(), review: None }
     };
     let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
-    args.machine
-        .execute(&engine, tests, |outcome| reporter.add(outcome));
+    args.machine.execute(&engine, tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }
 
@@ -131,9 +115,7 @@ impl Framework {
     fn flags(&self) -> Vec<String> {
         let preset = self.preset.iter().map(|preset| ("--preset", preset));
         let flags = preset.chain(self.internal.iter().map(|name| ("--internal", name)));
-        flags
-            .flat_map(|(flag, value)| [flag.to_owned(), value.clone()])
-            .collect()
+        flags.flat_map(|(flag, value)| [flag.to_owned(), value.clone()]).collect()
     }
 }
 
@@ -144,9 +126,7 @@ pub(super) fn quoted(text: &str) -> String {
     match is_literal {
         true => format!("'{text}'"),
         // JSON leaves this one control character bare, and TOML does not.
-        false => serde_json::Value::from(text)
-            .to_string()
-            .replace('\x7f', "\\u007f"),
+        false => serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f"),
     }
 }
 
@@ -156,8 +136,5 @@ fn relative(target: &Path, from: &Path) -> String {
     let (climb, rest) = folders
         .find_map(|(climb, folder)| Some((climb, target.strip_prefix(folder).ok()?)))
         .unwrap_or((0, target));
-    "../".repeat(climb)
-        + &rest
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/")
+    "../".repeat(climb) + &rest.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

@@ -54,9 +54,7 @@ impl Machine {
         std::thread::scope(|scope| {
             for _ in 0..workers {
                 let worker = std::thread::Builder::new().stack_size(STACK_BYTES);
-                worker
-                    .spawn_scoped(scope, work)
-                    .expect("a thread can be started");
+                worker.spawn_scoped(scope, work).expect("a thread can be started");
             }
         });
     }

@@ -86,10 +86,7 @@ pub(super) fn origin(args: OriginArgs) -> Exit {
             for origin in source.statements() {
                 write_json(
                     &mut out,
-                    &StatementRow {
-                        place: (&origin).into(),
-                        comment: origin.comment(),
-                    },
+                    &StatementRow { place: (&origin).into(), comment: origin.comment() },
                 )?;
             }
         }
@@ -122,10 +119,7 @@ pub(super) fn map(args: MapArgs) -> Exit {
         _ if args.v3 => writeln!(out, "{}", map.to_v3(&args.generated.to_string_lossy()))?,
         DataFormat::Json => {
             for (file, line, origin) in map.iter() {
-                let origin = PlaceInFile {
-                    file: origin.file(),
-                    place: origin.into(),
-                };
+                let origin = PlaceInFile { file: origin.file(), place: origin.into() };
                 write_json(&mut out, &MapRow { file, line, origin })?;
             }
         }
@@ -137,21 +131,10 @@ pub(super) fn map(args: MapArgs) -> Exit {
                     line.to_string(),
                     format!("{}:{}", origin.line(), origin.column()),
                     origin.function().unwrap_or("-").into(),
-                    format!(
-                        "{shown}{}",
-                        if shown.len() < source.len() {
-                            "..."
-                        } else {
-                            ""
-                        }
-                    ),
+                    format!("{shown}{}", if shown.len() < source.len() { "..." } else { "" }),
                 ]
             });
-            write_table(
-                &mut out,
-                ["generated", "original", "function", "source"],
-                rows,
-            )?;
+            write_table(&mut out, ["generated", "original", "function", "source"], rows)?;
         }
     }
     out.flush()?;
@@ -181,15 +164,9 @@ fn write_table<const N: usize>(
 ) -> io::Result<()> {
     /// One very long name does not widen every row.
     const MAX_WIDTH: usize = 40;
-    let rows: Vec<_> = [headings.map(String::from)]
-        .into_iter()
-        .chain(rows)
-        .collect();
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count().min(MAX_WIDTH))
-            .max()
-    };
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count().min(MAX_WIDTH)).max();
     let widths: Vec<usize> = (0..N - 1).filter_map(width).collect();
     for row in &rows {
         for (cell, width) in row.iter().zip(&widths) {

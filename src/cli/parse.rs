@@ -39,11 +39,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Exit {
     let mut printer = Printer {
-        scanner: args
-            .from
-            .as_deref()
-            .and_then(Scanner::only)
-            .unwrap_or_default(),
+        scanner: args.from.as_deref().and_then(Scanner::only).unwrap_or_default(),
         out: BufWriter::with_capacity(CHUNK, io::stdout().lock()),
         args: &args,
         count: 0,
@@ -136,13 +132,7 @@ impl Printer<'_> {
     fn print_ready(&mut self) -> io::Result<()> {
         while let Some(Found { format, trace }) = self.scanner.pop() {
             if self.args.detail {
-                serde_json::to_writer(
-                    &mut self.out,
-                    &Detail {
-                        format,
-                        trace: &trace,
-                    },
-                )?;
+                serde_json::to_writer(&mut self.out, &Detail { format, trace: &trace })?;
                 self.out.write_all(b"\n")?;
             } else if self.args.format == DataFormat::Json {
                 Shape::of(format).write_trace(&mut self.out, &trace)?;
@@ -208,16 +198,11 @@ impl Shape {
             field(out, "\"name\":", &trace.name)?;
             out.write_all(b",")?;
         }
-        list(out, "\"frames\":[", &trace.frames, |out, frame| {
-            self.write_frame(out, frame)
-        })?;
+        list(out, "\"frames\":[", &trace.frames, |out, frame| self.write_frame(out, frame))?;
         if !trace.notes.is_empty() {
             field(out, ",\"notes\":", &trace.notes)?;
         }
-        for (key, earlier) in [
-            (",\"cause\":", &trace.cause),
-            (",\"context\":", &trace.context),
-        ] {
+        for (key, earlier) in [(",\"cause\":", &trace.cause), (",\"context\":", &trace.context)] {
             if let Some(earlier) = earlier {
                 out.write_all(key.as_bytes())?;
                 self.write_trace(out, earlier)?;
@@ -256,9 +241,7 @@ fn optional_field(
     key: &str,
     value: &Option<impl Serialize>,
 ) -> io::Result<()> {
-    value
-        .as_ref()
-        .map_or(Ok(()), |value| field(out, key, value))
+    value.as_ref().map_or(Ok(()), |value| field(out, key, value))
 }
 
 fn list<W: Write, T>(

@@ -93,10 +93,9 @@ impl<'a> Reporter<'a> {
 
     pub(super) fn add(&mut self, mut outcome: Outcome) -> ControlFlow<()> {
         if let (true, Status::Skipped(reason)) = (self.output.deny_skips, &outcome.status) {
-            outcome.findings.push(Finding::new(
-                "skipped",
-                format!("skipped under --deny-skips: {reason}"),
-            ));
+            outcome
+                .findings
+                .push(Finding::new("skipped", format!("skipped under --deny-skips: {reason}")));
             outcome.status = Status::Failed;
         }
         *match outcome.status {
@@ -109,9 +108,7 @@ impl<'a> Reporter<'a> {
 
         let next_steps = || (self.next_steps)(&outcome.identity);
         if self.output.junit.is_some() || self.output.format == Format::Junit {
-            self.junit.add(&outcome, || {
-                Painter { colour: false }.failure(&outcome, &next_steps())
-            });
+            self.junit.add(&outcome, || Painter { colour: false }.failure(&outcome, &next_steps()));
         }
         match self.output.format {
             Format::Human => {
@@ -137,11 +134,7 @@ impl<'a> Reporter<'a> {
         let is_settled = self.broken.is_some()
             && self.output.junit.is_none()
             && self.tally.failed + self.tally.errors > 0;
-        if is_settled {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+        if is_settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     pub(super) fn finish(mut self) -> Exit {
@@ -149,10 +142,8 @@ impl<'a> Reporter<'a> {
         let mut text = String::new();
         self.failures.sort();
         for (name, failure) in &self.failures {
-            let heading = self.painter.paint(
-                Style::new().bold(),
-                format!("---- {} ----", printable(name)),
-            );
+            let heading =
+                self.painter.paint(Style::new().bold(), format!("---- {} ----", printable(name)));
             text += &format!("\n{heading}\n{failure}");
         }
         let junit = std::mem::take(&mut self.junit);
@@ -171,10 +162,7 @@ impl<'a> Reporter<'a> {
                 .and_then(|file| junit.write(file));
             written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
-        if let Some(error) = self
-            .broken
-            .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
-        {
+        if let Some(error) = self.broken.filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             return Err(format!("cannot write the report: {error}").into());
         }
         Ok(ExitCode::from(match self.tally {
@@ -196,11 +184,9 @@ impl<'a> Reporter<'a> {
             Status::Passed => (AnsiColor::Green, "pass ", String::new()),
             Status::Failed => (AnsiColor::Red, "FAIL ", String::new()),
             Status::Error => (AnsiColor::Red, "ERROR", String::new()),
-            Status::Skipped(reason) => (
-                AnsiColor::Yellow,
-                "skip ",
-                format!(": {}", printable(reason)),
-            ),
+            Status::Skipped(reason) => {
+                (AnsiColor::Yellow, "skip ", format!(": {}", printable(reason)))
+            }
         };
         format!(
             "{} {}{detail}\n",
@@ -210,20 +196,11 @@ impl<'a> Reporter<'a> {
     }
 
     fn summary(&self) -> String {
-        let Tally {
-            passed,
-            failed,
-            skipped,
-            errors,
-            recorded,
-        } = self.tally;
+        let Tally { passed, failed, skipped, errors, recorded } = self.tally;
         let extras = [
             (skipped, format!("{skipped} skipped")),
             (errors, format!("{errors} could not be checked")),
-            (
-                recorded,
-                format!("{} written", counted(recorded, "snapshot")),
-            ),
+            (recorded, format!("{} written", counted(recorded, "snapshot"))),
         ];
         let extras: String = extras
             .iter()
@@ -239,10 +216,8 @@ impl<'a> Reporter<'a> {
     fn print(&mut self, write: impl FnOnce(&mut io::StdoutLock<'static>) -> io::Result<()>) {
         if self.broken.is_none() {
             let mut out = io::stdout().lock();
-            self.broken = self
-                .progress
-                .suspend(|| write(&mut out).and_then(|()| out.flush()))
-                .err();
+            self.broken =
+                self.progress.suspend(|| write(&mut out).and_then(|()| out.flush())).err();
         }
     }
 }

@@ -59,12 +59,7 @@ pub(super) fn run(args: &Args) -> Exit {
     let listings = args.listings()?;
     let is_full_run = args.filter.is_empty() && args.mode.is_empty() && args.shard.is_none();
     let mut tests = Vec::new();
-    for Listing {
-        root,
-        files,
-        is_whole,
-    } in listings
-    {
+    for Listing { root, files, is_whole } in listings {
         let mut plan = Plan::of(root, files);
         if is_whole && is_full_run && is_ci() {
             plan.add_stale_check();
@@ -78,8 +73,7 @@ pub(super) fn run(args: &Args) -> Exit {
     }
     let next_steps = |test: &Identity| args.next_steps(test, &engine);
     let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
-    args.machine
-        .execute(&engine, tests, |outcome| reporter.add(outcome));
+    args.machine.execute(&engine, tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }
 
@@ -92,9 +86,7 @@ fn list(tests: &[Test]) -> Exit {
     tests
         .iter()
         .find_map(Test::problem)
-        .map_or(Ok(std::process::ExitCode::SUCCESS), |problem| {
-            Err(problem.clone().into())
-        })
+        .map_or(Ok(std::process::ExitCode::SUCCESS), |problem| Err(problem.clone().into()))
 }
 
 /// The case files that `paths` name, each once, by their root.
@@ -105,10 +97,7 @@ pub(super) fn list_cases(paths: &[PathBuf]) -> Result<Vec<Listing>, Problem> {
         let (root, path) = Root::enclosing(given)?;
         let mut files = root.cases_under(&path)?;
         if files.is_empty() {
-            return Err(Problem::new(format!(
-                "there are no cases in {}",
-                given.display()
-            )));
+            return Err(Problem::new(format!("there are no cases in {}", given.display())));
         }
         files.retain(|file| seen.insert(file.path.clone()));
         let is_whole = path == root.folder;
@@ -117,11 +106,7 @@ pub(super) fn list_cases(paths: &[PathBuf]) -> Result<Vec<Listing>, Problem> {
                 listing.files.append(&mut files);
                 listing.is_whole |= is_whole;
             }
-            None => listings.push(Listing {
-                root,
-                files,
-                is_whole,
-            }),
+            None => listings.push(Listing { root, files, is_whole }),
         }
     }
     Ok(listings)
@@ -129,11 +114,7 @@ pub(super) fn list_cases(paths: &[PathBuf]) -> Result<Vec<Listing>, Problem> {
 
 impl Args {
     pub(super) fn engine(&self, watch: bool) -> Result<Engine, Problem> {
-        let policy = if self.update {
-            Policy::UPDATE
-        } else {
-            Policy::from_environment()?
-        };
+        let policy = if self.update { Policy::UPDATE } else { Policy::from_environment()? };
         Ok(self.machine.engine(policy, self.explain, watch))
     }
 
@@ -148,40 +129,29 @@ impl Args {
     }
 
     fn passes_filters(&self, test: &Test) -> bool {
-        let has_mode = test
-            .identity
-            .mode
-            .as_ref()
-            .is_some_and(|mode| self.mode.contains(mode));
+        let has_mode = test.identity.mode.as_ref().is_some_and(|mode| self.mode.contains(mode));
         (self.filter.is_empty()
-            || self
-                .filter
-                .iter()
-                .any(|filter| test.matches(filter, self.exact)))
+            || self.filter.iter().any(|filter| test.matches(filter, self.exact)))
             && (self.mode.is_empty() || has_mode || test.problem().is_some())
     }
 
     /// A selector that picks nothing is a slip. An empty shard is not: a small suite has some.
     pub(super) fn refuse_idle_selectors(&self, tests: &[Test]) -> Result<(), Problem> {
-        let mut modes: Vec<&str> = tests
-            .iter()
-            .filter_map(|test| test.identity.mode.as_deref())
-            .collect();
+        let mut modes: Vec<&str> =
+            tests.iter().filter_map(|test| test.identity.mode.as_deref()).collect();
         modes.sort_unstable();
         modes.dedup();
         let all_loaded = tests.iter().all(|test| test.problem().is_none());
-        if let Some(mode) = self
-            .mode
-            .iter()
-            .find(|mode| all_loaded && !modes.contains(&mode.as_str()))
+        if let Some(mode) =
+            self.mode.iter().find(|mode| all_loaded && !modes.contains(&mode.as_str()))
         {
             return Err(Problem::new(unknown("mode", mode, &modes)));
         }
         match tests.iter().any(|test| self.passes_filters(test)) {
             true => Ok(()),
-            false => Err(Problem::new(
-                "no test matches --filter and --mode; --list shows the names",
-            )),
+            false => {
+                Err(Problem::new("no test matches --filter and --mode; --list shows the names"))
+            }
         }
     }
 
@@ -200,11 +170,8 @@ impl Args {
             ],
         };
         let words = [selection, self.machine.flags()].concat();
-        let rerun = command_line(
-            ["trytrace", "run"]
-                .into_iter()
-                .chain(words.iter().map(String::as_str)),
-        );
+        let rerun =
+            command_line(["trytrace", "run"].into_iter().chain(words.iter().map(String::as_str)));
         let root = path(&test.root);
         let review = ["trytrace", "review"]
             .into_iter()

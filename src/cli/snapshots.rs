@@ -70,28 +70,15 @@ pub(super) fn review(args: &Pending) -> Exit {
     let (mut accepted, mut rejected) = (0, 0);
     for (index, path) in pending.iter().enumerate() {
         let body = |path: &Path| {
-            Ok::<_, Problem>(
-                snapshot::read(path)?
-                    .map(|stored| stored.body)
-                    .unwrap_or_default(),
-            )
+            Ok::<_, Problem>(snapshot::read(path)?.map(|stored| stored.body).unwrap_or_default())
         };
         // A damaged snapshot is what a pending one may be there to replace.
-        let rows = snapshot::difference(
-            &body(&path.with_extension("")).unwrap_or_default(),
-            &body(path)?,
-        );
-        let heading = format!(
-            "[{}/{}] {}",
-            index + 1,
-            pending.len(),
-            name(&path.with_extension(""))
-        );
+        let rows =
+            snapshot::difference(&body(&path.with_extension("")).unwrap_or_default(), &body(path)?);
+        let heading =
+            format!("[{}/{}] {}", index + 1, pending.len(), name(&path.with_extension("")));
         let heading = painter.paint(anstyle::Style::new().bold(), heading);
-        say(&format!(
-            "\n{heading}\n{}a accept, r reject, s skip, q quit",
-            painter.rows(&rows)
-        ))?;
+        say(&format!("\n{heading}\n{}a accept, r reject, s skip, q quit", painter.rows(&rows)))?;
         match read_key()? {
             'a' => {
                 snapshot::accept(path)?;
@@ -117,12 +104,7 @@ fn read_key() -> io::Result<char> {
         let key = if io::stdin().is_terminal() && io::stderr().is_terminal() {
             console::Term::stderr().read_char()?
         } else {
-            io::stdin()
-                .lock()
-                .bytes()
-                .next()
-                .transpose()?
-                .map_or('q', char::from)
+            io::stdin().lock().bytes().next().transpose()?.map_or('q', char::from)
         };
         if "arsq".contains(key) {
             return Ok(key);
@@ -162,25 +144,13 @@ impl Pending {
 
 /// One file's trouble does not keep the others from being dealt with.
 fn each(files: &[PathBuf], done: &str, act: fn(&Path) -> Result<(), Problem>) -> Exit {
-    let results: Vec<_> = files
-        .iter()
-        .map(|path| act(path).map(|()| format!("{done} {}\n", name(path))))
-        .collect();
+    let results: Vec<_> =
+        files.iter().map(|path| act(path).map(|()| format!("{done} {}\n", name(path)))).collect();
     let lines: Vec<&str> = results.iter().flatten().map(String::as_str).collect();
-    let said = say(&format!(
-        "{}{} {done}",
-        lines.concat(),
-        counted(lines.len(), "snapshot")
-    ));
-    let problems: Vec<String> = results
-        .iter()
-        .filter_map(|result| Some(result.as_ref().err()?.to_string()))
-        .collect();
-    if problems.is_empty() {
-        said
-    } else {
-        Err(problems.join("\n").into())
-    }
+    let said = say(&format!("{}{} {done}", lines.concat(), counted(lines.len(), "snapshot")));
+    let problems: Vec<String> =
+        results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect();
+    if problems.is_empty() { said } else { Err(problems.join("\n").into()) }
 }
 
 fn name(path: &Path) -> String {

@@ -52,10 +52,7 @@ impl Place {
     }
 
     pub(crate) fn problem(&self, message: impl Into<String>) -> Problem {
-        Problem {
-            message: message.into(),
-            place: Some(self.clone()),
-        }
+        Problem { message: message.into(), place: Some(self.clone()) }
     }
 
     /// The problem that `name`, written here, is no known `noun`.
@@ -73,10 +70,7 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Problem {
-            message: message.into(),
-            place: None,
-        }
+        Problem { message: message.into(), place: None }
     }
 }
 
@@ -96,19 +90,14 @@ pub(crate) fn unknown(noun: &str, name: &str, known: &[&str]) -> String {
     match nearest(name, known) {
         Some(meant) => format!("unknown {noun} `{name}`: did you mean `{meant}`?"),
         None if known.is_empty() => format!("unknown {noun} `{name}`: there are none here"),
-        None => format!(
-            "unknown {noun} `{name}`: expected one of {}",
-            known.join(", ")
-        ),
+        None => format!("unknown {noun} `{name}`: expected one of {}", known.join(", ")),
     }
 }
 
 /// The known name that `name` looks like a slip for.
 pub(crate) fn nearest<'k>(name: &str, known: &[&'k str]) -> Option<&'k str> {
     let lower = name.to_lowercase();
-    let distances = known
-        .iter()
-        .map(|known| (strsim::osa_distance(&lower, known), *known));
+    let distances = known.iter().map(|known| (strsim::osa_distance(&lower, known), *known));
     let (distance, nearest) = distances.min_by_key(|(distance, _)| *distance)?;
     (distance <= nearest.len().div_ceil(4)).then_some(nearest)
 }

@@ -99,13 +99,7 @@ impl Table {
     }
 
     pub(crate) fn without(&self, key: &str) -> Table {
-        Table(
-            self.0
-                .iter()
-                .filter(|entry| &*entry.key != key)
-                .cloned()
-                .collect(),
-        )
+        Table(self.0.iter().filter(|entry| &*entry.key != key).cloned().collect())
     }
 
     /// This table under `upper`: tables merge, and other values replace.
@@ -135,10 +129,7 @@ impl Table {
 impl Entry {
     /// The key as a string value, for tables whose keys are data.
     pub(crate) fn key_as_value(&self) -> Node {
-        Node {
-            place: self.key_place.clone(),
-            value: Value::Text(Arc::clone(&self.key)),
-        }
+        Node { place: self.key_place.clone(), value: Value::Text(Arc::clone(&self.key)) }
     }
 }
 
@@ -159,12 +150,9 @@ impl Node {
             DeValue::Integer(digits) => i64::from_str_radix(digits.as_str(), digits.radix())
                 .map_or(Value::Other, Value::Integer),
             DeValue::Boolean(flag) => Value::Flag(*flag),
-            DeValue::Array(items) => Value::List(
-                items
-                    .iter()
-                    .map(|item| Node::convert(document, item))
-                    .collect(),
-            ),
+            DeValue::Array(items) => {
+                Value::List(items.iter().map(|item| Node::convert(document, item)).collect())
+            }
             DeValue::Table(table) => Value::Table(Table::convert(document, table)),
             DeValue::Float(_) | DeValue::Datetime(_) => Value::Other,
         };
@@ -201,9 +189,7 @@ impl Node {
     }
 
     pub(crate) fn text(&self) -> Result<&str, Problem> {
-        self.as_text()
-            .map(|text| &**text)
-            .ok_or_else(|| self.expected("a string"))
+        self.as_text().map(|text| &**text).ok_or_else(|| self.expected("a string"))
     }
 
     pub(crate) fn string(&self) -> Result<String, Problem> {
@@ -211,8 +197,7 @@ impl Node {
     }
 
     pub(crate) fn flag(&self) -> Result<bool, Problem> {
-        self.as_flag()
-            .ok_or_else(|| self.expected("`true` or `false`"))
+        self.as_flag().ok_or_else(|| self.expected("`true` or `false`"))
     }
 
     pub(crate) fn table(&self) -> Result<&Table, Problem> {
@@ -248,8 +233,7 @@ impl Node {
             Value::Table(_) => "a table",
             Value::Other => "a float or a date",
         };
-        self.place
-            .problem(format!("expected {wanted}, found {found}"))
+        self.place.problem(format!("expected {wanted}, found {found}"))
     }
 }
 

@@ -25,19 +25,16 @@ impl Engine {
         if !case.modes[*index].needs_preparing {
             return;
         }
-        let unmet = case
-            .settings(test.identity.mode.as_deref())
-            .and_then(|settings| {
-                let unmet = self.runner.unmet_requirement(&settings, root)?;
-                if unmet.is_none() {
-                    self.runner.announce(&settings.program, root);
-                    if let Some(baseline) = &settings.baseline {
-                        self.runner
-                            .announce(&case.settings(Some(baseline))?.program, root);
-                    }
+        let unmet = case.settings(test.identity.mode.as_deref()).and_then(|settings| {
+            let unmet = self.runner.unmet_requirement(&settings, root)?;
+            if unmet.is_none() {
+                self.runner.announce(&settings.program, root);
+                if let Some(baseline) = &settings.baseline {
+                    self.runner.announce(&case.settings(Some(baseline))?.program, root);
                 }
-                Ok(unmet)
-            });
+            }
+            Ok(unmet)
+        });
         match unmet {
             Ok(None) => {}
             Ok(Some(reason)) => test.work = Work::Skip(reason),
@@ -57,21 +54,14 @@ impl Engine {
             Work::Run(planned, _) => {
                 let name = outcome.identity.name.clone();
                 let (store, case) = (&planned.home.store, &planned.case.file.path);
-                let snapshot = snapshot_path.map(|path| Snapshot {
-                    store,
-                    path,
-                    case,
-                    test: &name,
-                });
+                let snapshot =
+                    snapshot_path.map(|path| Snapshot { store, path, case, test: &name });
                 match self.judge(&planned, snapshot.as_ref(), has_spare_core, &mut outcome) {
                     Ok(()) => {}
                     Err(Failure::Program(finding)) => outcome.findings.push(*finding),
                     Err(Failure::Harness(problem)) => outcome.could_not_check("error", problem),
                 }
-                let is_wrong = outcome
-                    .findings
-                    .iter()
-                    .any(|finding| finding.rule != "snapshot");
+                let is_wrong = outcome.findings.iter().any(|finding| finding.rule != "snapshot");
                 if let Some(snapshot) = snapshot.filter(|_| is_wrong) {
                     snapshot.discard_pending(self.snapshots);
                 }
@@ -93,33 +83,22 @@ impl Engine {
     ) -> Result<(), Failure> {
         let name = outcome.identity.mode.as_deref();
         let settings = &planned.case.settings(name)?;
-        let mode = Mode {
-            name: name.unwrap_or_default(),
-            settings,
-        };
+        let mode = Mode { name: name.unwrap_or_default(), settings };
         let base_name = settings.baseline.as_deref();
-        let base_settings = base_name
-            .map(|name| planned.case.settings(Some(name)))
-            .transpose()?;
-        let baseline = base_name
-            .zip(base_settings.as_ref())
-            .map(|(name, settings)| Mode { name, settings });
+        let base_settings = base_name.map(|name| planned.case.settings(Some(name))).transpose()?;
+        let baseline =
+            base_name.zip(base_settings.as_ref()).map(|(name, settings)| Mode { name, settings });
 
         let (own, base) = self.runs(planned, mode, baseline, has_spare_core);
-        let reads: Option<Vec<_>> = [&own]
-            .into_iter()
-            .chain(&base)
-            .map(|run| run.read.as_deref())
-            .collect();
+        let reads: Option<Vec<_>> =
+            [&own].into_iter().chain(&base).map(|run| run.read.as_deref()).collect();
         outcome.read = reads.map(|reads| reads.concat());
         let own = own.result.as_ref().map_err(Failure::clone)?;
         if let Some(accident) = check::accident(&own.trace, settings).filter(|_| own.live) {
             return Err(accident.into());
         }
 
-        let trace = &*outcome
-            .trace
-            .insert(filter::of_mode(&own.trace, settings).into_owned());
+        let trace = &*outcome.trace.insert(filter::of_mode(&own.trace, settings).into_owned());
         let normaliser = Normaliser::new(settings, &planned.home.root.project);
         (outcome.findings, outcome.attempts) = check::expectations(trace, settings, self.explain);
         if let Some((baseline, base)) = baseline.zip(base.as_ref()) {
@@ -129,21 +108,11 @@ impl Engine {
                 .map_err(|failure| in_baseline(failure.clone(), baseline.name))?;
             // Frames that this mode translates are compared where they came from.
             let translates = settings.filter == Some(Filter::SourceMap);
-            let base_trace = filter::of_mode(
-                &base.trace,
-                if translates {
-                    settings
-                } else {
-                    baseline.settings
-                },
-            );
-            let (seen, base) = (
-                audited(mode.name, own, trace),
-                audited(baseline.name, base, &base_trace),
-            );
-            outcome
-                .findings
-                .extend(check::audit(&seen, &base, settings, &normaliser));
+            let base_trace =
+                filter::of_mode(&base.trace, if translates { settings } else { baseline.settings });
+            let (seen, base) =
+                (audited(mode.name, own, trace), audited(baseline.name, base, &base_trace));
+            outcome.findings.extend(check::audit(&seen, &base, settings, &normaliser));
         }
 
         // A trace that is wrong must not become the snapshot, not even a pending one.
@@ -158,9 +127,7 @@ impl Engine {
 }
 
 fn stale_snapshots(paths: &[PathBuf]) -> Finding {
-    let rows = paths
-        .iter()
-        .map(|path| Row::new(Sign::Fault, shown(path).to_string_lossy()));
+    let rows = paths.iter().map(|path| Row::new(Sign::Fault, shown(path).to_string_lossy()));
     let headline = format!("no test uses {}", counted(paths.len(), "stale snapshot"));
     let finding = Finding::new("stale-snapshot", headline).showing(abridged(rows.collect()));
     finding.helping("remove them with `trytrace prune`")
@@ -168,18 +135,9 @@ fn stale_snapshots(paths: &[PathBuf]) -> Finding {
 
 fn audited<'a>(mode: &'a str, captured: &'a Captured, trace: &'a Trace) -> check::Run<'a> {
     let mut frames = captured.trace.walk().flat_map(|error| &error.frames);
-    let is_translated = frames.any(|frame| {
-        frame
-            .site
-            .as_ref()
-            .is_some_and(|site| site.origin.is_some())
-    });
-    check::Run {
-        mode,
-        trace,
-        cyclic: captured.live.then_some(&captured.cyclic),
-        is_translated,
-    }
+    let is_translated =
+        frames.any(|frame| frame.site.as_ref().is_some_and(|site| site.origin.is_some()));
+    check::Run { mode, trace, cyclic: captured.live.then_some(&captured.cyclic), is_translated }
 }
 
 fn in_baseline(mut failure: Failure, name: &str) -> Failure {

@@ -40,11 +40,7 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(options: Options) -> Engine {
         let runner = Runner::new(options.python, options.formats, options.watch);
-        Engine {
-            runner,
-            snapshots: options.snapshots,
-            explain: options.explain,
-        }
+        Engine { runner, snapshots: options.snapshots, explain: options.explain }
     }
 
     /// Readies the engine for another round, after these files have changed.

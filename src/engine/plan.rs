@@ -46,13 +46,7 @@ pub(super) struct Planned {
 
 impl Plan {
     pub(crate) fn new(root: Root) -> Plan {
-        Plan {
-            home: Arc::new(Home {
-                store: Store::of(&root),
-                root,
-            }),
-            tests: Vec::new(),
-        }
+        Plan { home: Arc::new(Home { store: Store::of(&root), root }), tests: Vec::new() }
     }
 
     pub(crate) fn of(root: Root, files: Vec<CaseFile>) -> Plan {
@@ -76,22 +70,12 @@ impl Plan {
                 });
             }
         };
-        let planned = Arc::new(Planned {
-            case,
-            home: Arc::clone(&self.home),
-            runs: Runs::default(),
-        });
-        self.tests.extend(
-            planned
-                .case
-                .modes
-                .iter()
-                .enumerate()
-                .map(|(index, mode)| Test {
-                    identity: Identity::new(root, &file, mode.name.clone()),
-                    work: Work::Run(Arc::clone(&planned), index),
-                }),
-        );
+        let planned =
+            Arc::new(Planned { case, home: Arc::clone(&self.home), runs: Runs::default() });
+        self.tests.extend(planned.case.modes.iter().enumerate().map(|(index, mode)| Test {
+            identity: Identity::new(root, &file, mode.name.clone()),
+            work: Work::Run(Arc::clone(&planned), index),
+        }));
     }
 
     /// The snapshot files that the tests use, and the suite's other ones. A case that did not load
@@ -106,11 +90,8 @@ impl Plan {
             .filter(|test| test.problem().is_some())
             .map(|test| &*test.identity.case)
             .collect();
-        let is_claimed = |path: &PathBuf| {
-            store
-                .case_of(path)
-                .is_some_and(|case| broken.contains(&*case))
-        };
+        let is_claimed =
+            |path: &PathBuf| store.case_of(path).is_some_and(|case| broken.contains(&*case));
         let (claimed, stale): (Vec<_>, Vec<_>) =
             store.others(&used).into_iter().partition(is_claimed);
         used.extend(claimed);
@@ -120,16 +101,10 @@ impl Plan {
     /// Adds a test that fails if a snapshot belongs to no test. The plan has to hold every case.
     pub(crate) fn add_stale_check(&mut self) {
         let (_, mut stale) = self.snapshots();
-        stale.retain(|path| {
-            path.extension()
-                .is_some_and(|extension| extension == "snap")
-        });
+        stale.retain(|path| path.extension().is_some_and(|extension| extension == "snap"));
         if !stale.is_empty() {
             let root = &self.home.root.folder;
-            let file = CaseFile {
-                name: STALE_TEST.to_owned(),
-                path: root.clone(),
-            };
+            let file = CaseFile { name: STALE_TEST.to_owned(), path: root.clone() };
             self.tests.push(Test {
                 identity: Identity::new(root, &file, None),
                 work: Work::Stale(stale),
@@ -166,21 +141,15 @@ impl Test {
             return None;
         };
         let mode = &planned.case.modes[*index];
-        mode.has_snapshot.then(|| {
-            planned
-                .home
-                .store
-                .path(&planned.case.file.name, mode.name.as_deref())
-        })
+        mode.has_snapshot
+            .then(|| planned.home.store.path(&planned.case.file.name, mode.name.as_deref()))
     }
 
     /// Whether `filter` picks this test. A broken case has no modes, and stands for any that it might have.
     pub(crate) fn matches(&self, filter: &str, exact: bool) -> bool {
         let Identity { name, case, .. } = &self.identity;
-        let of_broken_mode = filter
-            .split_once("::")
-            .filter(|_| self.problem().is_some())
-            .map(|(start, _)| start);
+        let of_broken_mode =
+            filter.split_once("::").filter(|_| self.problem().is_some()).map(|(start, _)| start);
         match exact {
             true => name == filter || of_broken_mode == Some(case),
             false => {

@@ -56,11 +56,7 @@ impl Engine {
             return (make(baseline), Some(make(baseline)));
         }
         // The first test to come starts with the baseline, so that the others seldom wait for it.
-        let is_first = !planned
-            .runs
-            .of(baseline)
-            .claimed
-            .swap(true, Ordering::Relaxed);
+        let is_first = !planned.runs.of(baseline).claimed.swap(true, Ordering::Relaxed);
         let own = std::thread::scope(|scope| {
             let beside = || {
                 std::thread::Builder::new()

@@ -27,13 +27,7 @@ impl SyntaxError {
 /// Prints `LINE:COLUMN: reason`, with the column from 1 as editors count it.
 impl fmt::Display for SyntaxError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}:{}: {}",
-            self.line,
-            self.column.saturating_add(1),
-            self.reason
-        )
+        write!(f, "{}:{}: {}", self.line, self.column.saturating_add(1), self.reason)
     }
 }
 
@@ -71,22 +65,14 @@ pub struct BadSourceMap {
 #[cfg(feature = "source-map")]
 impl BadSourceMap {
     pub(super) fn new(file: &std::path::Path, reason: impl fmt::Display) -> Self {
-        BadSourceMap {
-            file: file.into(),
-            reason: reason.to_string(),
-        }
+        BadSourceMap { file: file.into(), reason: reason.to_string() }
     }
 }
 
 #[cfg(feature = "source-map")]
 impl fmt::Display for BadSourceMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "cannot read the source map of {}: {}",
-            self.file.display(),
-            self.reason
-        )
+        write!(f, "cannot read the source map of {}: {}", self.file.display(), self.reason)
     }
 }
 

@@ -75,9 +75,7 @@ impl SourceMap {
         for (line, origin) in original.origins_by_line_of(generated)? {
             file.insert(line, origin);
         }
-        let text = original
-            .original_text()
-            .map(|text| (original.file().into(), text.clone()));
+        let text = original.original_text().map(|text| (original.file().into(), text.clone()));
         Ok(SourceMap {
             files: [(generated.file().into(), file)].into(),
             contents: text.into_iter().collect(),
@@ -86,10 +84,7 @@ impl SourceMap {
 
     /// Gives a generated line an origin. Of several, the leftmost wins, and then the first.
     pub fn insert(&mut self, file: &str, line: u32, origin: Origin) {
-        self.files
-            .entry(file.into())
-            .or_default()
-            .insert(line, origin);
+        self.files.entry(file.into()).or_default().insert(line, origin);
     }
 
     /// Adds the files of `other`, in place of any that have the same name.
@@ -121,9 +116,7 @@ impl SourceMap {
     pub fn iter(&self) -> impl Iterator<Item = (&str, u32, &Origin)> {
         let files = self.files.iter();
         files.flat_map(|(name, file)| {
-            file.lines
-                .iter()
-                .map(move |(line, origin)| (name.as_str(), *line, origin))
+            file.lines.iter().map(move |(line, origin)| (name.as_str(), *line, origin))
         })
     }
 
@@ -145,8 +138,6 @@ impl SourceMap {
     }
 
     pub(super) fn file(&self, name: &str) -> Option<&GeneratedFile> {
-        self.files
-            .get(name)
-            .or_else(|| self.files.get(&url::file_path(name)?))
+        self.files.get(name).or_else(|| self.files.get(&url::file_path(name)?))
     }
 }

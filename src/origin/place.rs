@@ -31,19 +31,13 @@ impl Origin {
     /// Names the function.
     #[must_use]
     pub fn in_function(self, function: &str) -> Self {
-        Origin {
-            function: Some(function.into()),
-            ..self
-        }
+        Origin { function: Some(function.into()), ..self }
     }
 
     /// Gives the text of the line.
     #[must_use]
     pub fn with_source(self, source: &str) -> Self {
-        Origin {
-            source: Some(source.into()),
-            ..self
-        }
+        Origin { source: Some(source.into()), ..self }
     }
 
     /// The file, if it has a name.

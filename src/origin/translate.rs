@@ -15,18 +15,12 @@ pub fn stack(frames: &[Frame], map: &SourceMap, converter_file: &str) -> Vec<Fra
     let mut kept: Vec<Frame> = Vec::new();
     for frame in frames.iter().rev() {
         if let Some(origin) = map.translate_frame(frame) {
-            kept.push(Frame {
-                mark: Some(Mark::Converted),
-                ..origin
-            });
+            kept.push(Frame { mark: Some(Mark::Converted), ..origin });
             break;
         }
         if frame.file.as_deref() != Some(converter_file) {
             let source = frame.source.as_deref().map(|source| source.trim().into());
-            kept.push(Frame {
-                source,
-                ..frame.clone()
-            });
+            kept.push(Frame { source, ..frame.clone() });
         } else if let Some(callee) = kept.last_mut() {
             callee.mark = Some(Mark::Allowlisted);
         }
@@ -39,13 +33,9 @@ pub fn stack(frames: &[Frame], map: &SourceMap, converter_file: &str) -> Vec<Fra
 ///
 /// The first is translated whole. Each later one adds only the outermost frame of its translation.
 pub fn chain(stacks: &[Vec<Frame>], map: &SourceMap, converter_file: &str) -> Vec<Frame> {
-    let mut translated = stacks
-        .iter()
-        .map(|frames| stack(frames, map, converter_file));
+    let mut translated = stacks.iter().map(|frames| stack(frames, map, converter_file));
     let innermost = translated.next().unwrap_or_default();
-    let callers = translated
-        .rev()
-        .filter_map(|frames| frames.into_iter().next());
+    let callers = translated.rev().filter_map(|frames| frames.into_iter().next());
     callers.chain(innermost).collect()
 }
 
@@ -115,9 +105,7 @@ impl Rewrite {
     /// built-in subclass of `Exception`.
     pub fn of(kind: &str, is_plain_exception: bool) -> Self {
         // The base class takes an error code, which AutoGraph does not pass.
-        let is_op_error = kind
-            .strip_prefix(OP_ERRORS)
-            .is_some_and(|name| name != "OpError");
+        let is_op_error = kind.strip_prefix(OP_ERRORS).is_some_and(|name| name != "OpError");
         let is_known = is_op_error || KEPT_BUILTINS.contains(&kind) || OWN_ERRORS.contains(&kind);
         match kind {
             "KeyError" => Rewrite::MultilineKeyError,
@@ -137,8 +125,6 @@ impl Rewrite {
 
     /// Whether AutoGraph may raise type `to` for an error of type `from`, judging by names alone.
     pub fn allows(from: &str, to: &str) -> bool {
-        [true, false]
-            .into_iter()
-            .any(|is_plain| Rewrite::of(from, is_plain).apply(from) == to)
+        [true, false].into_iter().any(|is_plain| Rewrite::of(from, is_plain).apply(from) == to)
     }
 }

@@ -16,10 +16,7 @@ pub(super) fn percent_decode(text: &str) -> String {
     let mut pieces = text.split('%');
     let mut bytes = Vec::from(pieces.next().unwrap_or_default());
     for piece in pieces {
-        match piece
-            .get(..2)
-            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
-        {
+        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
             Some(byte) => bytes.extend([byte].into_iter().chain(piece.bytes().skip(2))),
             None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
         }

@@ -59,21 +59,15 @@ impl SourceMap {
             let file =
                 name.map(|name| Arc::<str>::from(resolve(&format!("{root}{name}"), map_path)));
             let content = decoded.get_source_content(id);
-            map.contents
-                .extend(file.clone().zip(content.map(Arc::from)));
-            let lines: Vec<Arc<str>> = content
-                .into_iter()
-                .flat_map(str::lines)
-                .map(Arc::from)
-                .collect();
+            map.contents.extend(file.clone().zip(content.map(Arc::from)));
+            let lines: Vec<Arc<str>> =
+                content.into_iter().flat_map(str::lines).map(Arc::from).collect();
             sources.push((file, lines));
         }
 
         let mut file = GeneratedFile::default();
         for token in decoded.get_tokens() {
-            let source = token
-                .get_source_id()
-                .and_then(|id| sources.get(id as usize));
+            let source = token.get_source_id().and_then(|id| sources.get(id as usize));
             let origin = source.map(|(name, lines)| Origin {
                 file: name.clone(),
                 line: token.get_src_line().saturating_add(1),
@@ -86,16 +80,10 @@ impl SourceMap {
             if let Some(origin) = &origin {
                 file.insert(line, origin.clone());
             }
-            file.segments.push(Segment {
-                line,
-                column: token.get_dst_col(),
-                origin,
-            });
+            file.segments.push(Segment { line, column: token.get_dst_col(), origin });
         }
-        file.segments
-            .sort_by_key(|segment| (segment.line, segment.column));
-        map.files
-            .insert(generated.to_string_lossy().into_owned(), file);
+        file.segments.sort_by_key(|segment| (segment.line, segment.column));
+        map.files.insert(generated.to_string_lossy().into_owned(), file);
         Ok(map)
     }
 
@@ -107,39 +95,27 @@ impl SourceMap {
         let mut ids = HashMap::new();
         let mut sources = Vec::new();
         let mut tokens = Vec::new();
-        for Segment {
-            line,
-            column,
-            origin,
-        } in segments.iter()
-        {
+        for Segment { line, column, origin } in segments.iter() {
             let line = line.saturating_sub(1);
-            tokens.push(
-                origin
-                    .as_ref()
-                    .map_or(Token::unmapped(line, *column), |origin| {
-                        let id = *ids.entry(origin.file()).or_insert_with(|| {
-                            sources.push(origin.file());
-                            sources.len() as u32 - 1
-                        });
-                        Token::new(
-                            line,
-                            *column,
-                            origin.line.saturating_sub(1),
-                            origin.column,
-                            Some(id),
-                            None,
-                        )
-                    }),
-            );
+            tokens.push(origin.as_ref().map_or(Token::unmapped(line, *column), |origin| {
+                let id = *ids.entry(origin.file()).or_insert_with(|| {
+                    sources.push(origin.file());
+                    sources.len() as u32 - 1
+                });
+                Token::new(
+                    line,
+                    *column,
+                    origin.line.saturating_sub(1),
+                    origin.column,
+                    Some(id),
+                    None,
+                )
+            }));
         }
 
         let generated = Path::new(generated);
-        let content = |file: &Option<&str>| {
-            self.contents
-                .get((*file)?)
-                .map(|text| Cow::Borrowed(&**text))
-        };
+        let content =
+            |file: &Option<&str>| self.contents.get((*file)?).map(|text| Cow::Borrowed(&**text));
         let parts = oxc_sourcemap::SourceMapParts {
             file: generated.file_name().map(|name| name.to_string_lossy()),
             source_contents: sources.iter().map(content).collect(),
@@ -164,10 +140,7 @@ fn segments_of(file: &GeneratedFile) -> Cow<'_, [Segment]> {
     let mut segments = Vec::new();
     for (line, origin) in &file.lines {
         let mut column = origin.column;
-        if let Some(before) = origin
-            .source()
-            .and_then(|source| source.get(..column as usize))
-        {
+        if let Some(before) = origin.source().and_then(|source| source.get(..column as usize)) {
             if before.as_ptr() != counted.as_ptr() || before.len() < counted.len() {
                 (counted, units) = ("", 0);
             }
@@ -177,10 +150,7 @@ fn segments_of(file: &GeneratedFile) -> Cow<'_, [Segment]> {
         segments.push(Segment {
             line: *line,
             column: 0,
-            origin: Some(Origin {
-                column,
-                ..origin.clone()
-            }),
+            origin: Some(Origin { column, ..origin.clone() }),
         });
     }
     Cow::Owned(segments)
@@ -188,24 +158,15 @@ fn segments_of(file: &GeneratedFile) -> Cow<'_, [Segment]> {
 
 /// The URL in the last `sourceMappingURL` comment, if no code follows that.
 fn mapping_url(code: &str) -> Option<&str> {
-    for line in code
-        .lines()
-        .rev()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-    {
+    for line in code.lines().rev().map(str::trim).filter(|line| !line.is_empty()) {
         if let Some((before, url)) = line.rsplit_once("sourceMappingURL=") {
-            let is_comment = ["//#", "//@", "/*#", "#"]
-                .iter()
-                .any(|marker| before.trim_end().ends_with(marker));
+            let is_comment =
+                ["//#", "//@", "/*#", "#"].iter().any(|marker| before.trim_end().ends_with(marker));
             // A quote after it means that it is in a string, as in a tool that writes such comments.
             let is_last = !url.contains(['"', '\'', '`']);
             return (is_comment && is_last).then(|| url.trim_end_matches("*/").trim());
         }
-        if !["//", "/*", "#"]
-            .iter()
-            .any(|marker| line.starts_with(marker))
-        {
+        if !["//", "/*", "#"].iter().any(|marker| line.starts_with(marker)) {
             break;
         }
     }
@@ -245,32 +206,21 @@ fn resolve(url: &str, base: &Path) -> String {
         None if url.contains("://") => return url.into(),
         None => url::percent_decode(url),
     };
-    without_dots(&base.with_file_name(path))
-        .to_string_lossy()
-        .into_owned()
+    without_dots(&base.with_file_name(path)).to_string_lossy().into_owned()
 }
 
 /// The URL that names `file` in the file `base`: the inverse of [`resolve`].
 fn relative_url(file: &str, base: &Path) -> String {
     let absolute = |path: &Path| std::path::absolute(path).map(|path| without_dots(&path));
-    let (Ok(target), Ok(base), false) = (
-        absolute(Path::new(file)),
-        absolute(base),
-        file.contains("://"),
-    ) else {
+    let (Ok(target), Ok(base), false) =
+        (absolute(Path::new(file)), absolute(base), file.contains("://"))
+    else {
         return file.into();
     };
     let folder = base.parent().unwrap_or(&base);
-    let shared = folder
-        .iter()
-        .zip(&target)
-        .take_while(|(left, right)| left == right)
-        .count();
+    let shared = folder.iter().zip(&target).take_while(|(left, right)| left == right).count();
     let up = folder.iter().skip(shared).map(|_| "..".into());
-    let down = target
-        .iter()
-        .skip(shared)
-        .map(|name| name.to_string_lossy().replace('%', "%25"));
+    let down = target.iter().skip(shared).map(|name| name.to_string_lossy().replace('%', "%25"));
     up.chain(down).collect::<Vec<_>>().join("/")
 }
 

@@ -38,15 +38,8 @@ pub fn parse(text: &str) -> Vec<Trace> {
 pub(super) fn extract(text: &str) -> Option<(Vec<Trace>, String)> {
     let header_end = text.find(HEADER)? + HEADER.len();
     // In a text with LF line ends, a CR is the cause's own.
-    let newline = if text[header_end..].starts_with('\r') {
-        "\r\n"
-    } else {
-        "\n"
-    };
-    Some(extract_from_lines(
-        &text.split(newline).collect::<Vec<_>>(),
-        newline,
-    ))
+    let newline = if text[header_end..].starts_with('\r') { "\r\n" } else { "\n" };
+    Some(extract_from_lines(&text.split(newline).collect::<Vec<_>>(), newline))
 }
 
 /// As [`extract`], for a text that was split at each `newline`.
@@ -68,10 +61,7 @@ pub(super) fn extract_from_lines(lines: &[&str], newline: &str) -> (Vec<Trace>, 
             next_text += 1;
         }
         let decider = lines.get(next_text).unwrap_or(&"");
-        while indents
-            .pop_if(|indent| !decider.starts_with(*indent))
-            .is_some()
-        {
+        while indents.pop_if(|indent| !decider.starts_with(*indent)).is_some() {
             set_cause(traces.last_mut(), cause.take());
             // The newline that ends a block is the block's own.
             separator = "";
@@ -88,10 +78,7 @@ pub(super) fn extract_from_lines(lines: &[&str], newline: &str) -> (Vec<Trace>, 
             separator = "";
             match traces.last_mut() {
                 Some(outer) if !indents.is_empty() => outer.frames.extend(stack.frames),
-                _ => traces.push(Trace {
-                    frames: stack.frames,
-                    ..Trace::default()
-                }),
+                _ => traces.push(Trace { frames: stack.frames, ..Trace::default() }),
             }
             indents.push(stack.indent);
             cause = Some(Vec::new());
@@ -149,9 +136,8 @@ fn read_stack<'a>(lines: &[&'a str], outer_indent: usize) -> Option<Stack<'a>> {
         if let Some(line) = lines.get(at)
             && (indent_of(line).len() > indent.len() || is_stripped_source)
         {
-            frame.source = Some(line.trim())
-                .filter(|source| *source != NO_SOURCE)
-                .map(String::from);
+            frame.source =
+                Some(line.trim()).filter(|source| *source != NO_SOURCE).map(String::from);
             at += 1;
         }
         frames.push(frame);
@@ -161,11 +147,7 @@ fn read_stack<'a>(lines: &[&'a str], outer_indent: usize) -> Option<Stack<'a>> {
     }
     // A text that was cut off has no cause, and so no line before it.
     let has_cause = is_blank(at) && at + 1 < lines.len();
-    Some(Stack {
-        frames,
-        indent,
-        line_count: at + usize::from(has_cause),
-    })
+    Some(Stack { frames, indent, line_count: at + usize::from(has_cause) })
 }
 
 pub(super) fn indent_of(line: &str) -> &str {
@@ -174,10 +156,7 @@ pub(super) fn indent_of(line: &str) -> &str {
 
 /// Reads `File "F", line N, in NAME`, with or without a mark.
 pub(super) fn frame_line(line: &str) -> Option<Frame> {
-    let (file, rest) = line
-        .trim()
-        .strip_prefix("File \"")?
-        .rsplit_once("\", line ")?;
+    let (file, rest) = line.trim().strip_prefix("File \"")?.rsplit_once("\", line ")?;
     let (number, rest) = rest.split_once(", in")?;
     let marked = [Mark::Converted, Mark::Allowlisted]
         .into_iter()

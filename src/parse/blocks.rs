@@ -48,10 +48,7 @@ fn read_autograph(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     let mut end = block.len();
     let mut ahead = *lines;
     for _ in 0..MAX_GAP {
-        let Some(line) = ahead
-            .peek()
-            .filter(|line| is_blank(line) || indent(line) >= width)
-        else {
+        let Some(line) = ahead.peek().filter(|line| is_blank(line) || indent(line) >= width) else {
             break;
         };
         let coloured = input.coloured(ahead.site.start).filter(|_| keeps_colour);
@@ -74,9 +71,7 @@ fn read_autograph(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
 fn locate_mlir(site: Site<'_>) -> Option<Lines<'_>> {
     let (margin, line) = Margin::known(site.text);
     let is_bare = |rest: &str| {
-        ["\"", "unknown:", "callsite", "fused", "#"]
-            .iter()
-            .any(|start| rest.starts_with(start))
+        ["\"", "unknown:", "callsite", "fused", "#"].iter().any(|start| rest.starts_with(start))
     };
     (wrapped_location(line).is_some() || after_diagnostic(line).is_some_and(is_bare))
         .then(|| site.lines_with(margin, line))
@@ -91,9 +86,7 @@ fn wrapped_location(line: &str) -> Option<&str> {
 }
 
 fn after_diagnostic(line: &str) -> Option<&str> {
-    DIAGNOSTICS
-        .iter()
-        .find_map(|start| line.trim_ascii_start().strip_prefix(start))
+    DIAGNOSTICS.iter().find_map(|start| line.trim_ascii_start().strip_prefix(start))
 }
 
 /// Reads one line's locations or, if it has to do with aliases, those of its whole module.
@@ -113,10 +106,7 @@ fn read_mlir(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
             (end, *lines) = aliases.module_end.unwrap_or((end, *lines));
             break;
         }
-        let site = Site {
-            floor: lines.site.start,
-            ..ahead.site
-        };
+        let site = Site { floor: lines.site.start, ..ahead.site };
         if !block.is_empty() && formats::trace_start(site).is_some() {
             break;
         }
@@ -183,18 +173,10 @@ fn is_other_tools_error(lines: Lines<'_>) -> bool {
     let quotes = |line: &str| {
         wrapped_location(line).is_none() && line.trim_ascii_start().starts_with("error: \"")
     };
-    let Site {
-        window,
-        start,
-        floor,
-        ..
-    } = lines.site;
+    let Site { window, start, floor, .. } = lines.site;
     let follows_trace = start > 0 && start == floor;
     window.formats.is_all()
         && lines.peek().is_some_and(quotes)
         && !follows_trace
-        && !lines
-            .above()
-            .next()
-            .is_some_and(|(_, line)| line.ends_with(':'))
+        && !lines.above().next().is_some_and(|(_, line)| line.ends_with(':'))
 }

@@ -15,14 +15,8 @@ pub(super) const CAUSE: &str = "The above exception";
 pub(super) const CONTEXT: &str = "During handling of";
 
 const SENTENCES: [(Link, &str); 2] = [
-    (
-        Link::Cause,
-        "The above exception was the direct cause of the following exception:",
-    ),
-    (
-        Link::Context,
-        "During handling of the above exception, another exception occurred:",
-    ),
+    (Link::Cause, "The above exception was the direct cause of the following exception:"),
+    (Link::Context, "During handling of the above exception, another exception occurred:"),
 ];
 
 /// How deeply the boxes of groups may nest. They are read by recursion; CPython stops at 10.
@@ -30,9 +24,7 @@ pub(super) const MAX_BOXES: usize = 100;
 
 /// Whether a line is one of the sentences that join a chain.
 pub(super) fn is_sentence(line: &str) -> bool {
-    SENTENCES
-        .iter()
-        .any(|(_, sentence)| line.trim_ascii_end() == *sentence)
+    SENTENCES.iter().any(|(_, sentence)| line.trim_ascii_end() == *sentence)
 }
 
 /// The link that the sentence at `lines` states, and the position after it. It may be wrapped.
@@ -41,15 +33,12 @@ pub(super) fn sentence<'a>(
     unbox: impl Fn(&'a str) -> Option<&'a str>,
 ) -> Option<(Link, Lines<'a>)> {
     let first = unbox(lines.peek()?)?.trim_ascii_end();
-    let (link, mut rest) = SENTENCES
-        .into_iter()
-        .find(|(_, sentence)| sentence.starts_with(first))?;
+    let (link, mut rest) =
+        SENTENCES.into_iter().find(|(_, sentence)| sentence.starts_with(first))?;
     let mut ahead = lines;
     while !rest.is_empty() {
         let words = unbox(ahead.peek()?).filter(|words| !is_blank(words))?;
-        rest = rest
-            .strip_prefix(words.trim_ascii_end())?
-            .trim_ascii_start();
+        rest = rest.strip_prefix(words.trim_ascii_end())?.trim_ascii_start();
         ahead.advance();
     }
     Some((link, ahead))
@@ -96,10 +85,7 @@ impl Ending {
         self.saw_log |= is_log_record(line);
         if starts_sentence(line) && sentence(*lines, Some).is_some() {
             let follows_log = |start: Lines<'_>| {
-                start
-                    .above()
-                    .next()
-                    .is_some_and(|(_, line)| is_log_record(line))
+                start.above().next().is_some_and(|(_, line)| is_log_record(line))
             };
             let is_later = self.saw_log && exception_above(*lines).is_some_and(follows_log);
             if is_later { Step::Stop } else { Step::Close }
@@ -115,10 +101,7 @@ impl Ending {
 
 /// Whether the text ends in the middle of a line that would have gone on with the chain.
 fn is_cut_short(lines: &Lines<'_>, line: &str) -> bool {
-    let mut wholes = SENTENCES
-        .iter()
-        .map(|(_, sentence)| *sentence)
-        .chain([super::python::HEADER]);
+    let mut wholes = SENTENCES.iter().map(|(_, sentence)| *sentence).chain([super::python::HEADER]);
     lines.is_partial() && wholes.any(|whole| whole.starts_with(line))
 }
 
@@ -130,19 +113,14 @@ pub(super) fn locate_unraised<'a>(
     site: Site<'a>,
     is_header: impl Fn(Lines<'a>) -> bool,
 ) -> Option<Lines<'a>> {
-    let first = site
-        .lines_from(CAUSE)
-        .or_else(|| site.lines_from(CONTEXT))?;
+    let first = site.lines_from(CAUSE).or_else(|| site.lines_from(CONTEXT))?;
     sentence(first, Some)?;
     let start = exception_above(first)?;
     let positions = [first].into_iter().chain(first.below().map(|(at, _)| at));
     let mut exceptions = positions.filter_map(|at| Some(sentence(at, Some)?.1.past_blanks()));
     let is_unraised =
         |at: &Lines<'a>| !is_header(*at) && at.peek().and_then(type_and_message).is_some();
-    exceptions
-        .find(|at| !is_unraised(at))
-        .filter(|at| is_header(*at))
-        .map(|_| start)
+    exceptions.find(|at| !is_unraised(at)).filter(|at| is_header(*at)).map(|_| start)
 }
 
 /// The `Type: message` line of the message that ends above `lines`, if it is a chain's first.
@@ -172,9 +150,7 @@ fn exception_above(lines: Lines<'_>) -> Option<Lines<'_>> {
     }
     let start = likely.or(possible)?;
     let mut before = start.above().take(4);
-    before
-        .all(|(_, line)| !starts_sentence(line))
-        .then_some(start)
+    before.all(|(_, line)| !starts_sentence(line)).then_some(start)
 }
 
 fn starts_sentence(line: &str) -> bool {

@@ -26,16 +26,10 @@ pub(super) fn clean(text: &str) -> String {
         .collect();
     stripped.sort_by_key(|(writer, _)| *writer);
 
-    let indents = || {
-        stripped
-            .iter()
-            .filter(|(_, line)| !is_blank(line))
-            .map(|(_, line)| indent(line))
-    };
+    let indents =
+        || stripped.iter().filter(|(_, line)| !is_blank(line)).map(|(_, line)| indent(line));
     // Lines that are all indented alike are more likely frames than a quotation.
-    let shared = indents()
-        .min()
-        .filter(|least| indents().any(|other| other > *least));
+    let shared = indents().min().filter(|least| indents().any(|other| other > *least));
     let mut cleaned = String::with_capacity(input.text().len());
     for (_, line) in &stripped {
         cleaned.push_str(dedent(line, shared.unwrap_or(0)));
@@ -51,12 +45,7 @@ pub(super) fn clean(text: &str) -> String {
 fn strip_margin<'a>(lines: &[&'a str], index: usize) -> (Option<&'a str>, &'a str) {
     let line = lines[index];
     let neighbours = [index.wrapping_sub(1), index + 1].map(|index| lines.get(index).copied());
-    let neighbours = || {
-        neighbours
-            .into_iter()
-            .flatten()
-            .filter(|other| !is_blank(other))
-    };
+    let neighbours = || neighbours.into_iter().flatten().filter(|other| !is_blank(other));
     let shared = Margin::known(line)
         .0
         .starts()

@@ -48,11 +48,8 @@ fn is_backtrace(line: &str) -> bool {
 }
 
 fn read(lines: &mut Lines<'_>) -> Option<Trace> {
-    let (messages, location) = if lines.skip(|line| line == PANICKED) {
-        panic(lines)?
-    } else {
-        report(lines)
-    };
+    let (messages, location) =
+        if lines.skip(|line| line == PANICKED) { panic(lines)? } else { report(lines) };
     let mut messages = messages.into_iter();
     let mut trace = tree::untyped(messages.next()?);
     trace.frames = match seek_backtrace(lines) {
@@ -93,9 +90,7 @@ fn seek_backtrace(lines: &mut Lines<'_>) -> bool {
             || line.starts_with(LOCATION)
             || formats::trace_start(Site { floor, ..at.site }).is_some()
     };
-    let found = lines
-        .below()
-        .find(|(at, line)| is_backtrace(line) || is_last(at, line));
+    let found = lines.below().find(|(at, line)| is_backtrace(line) || is_last(at, line));
     let heading = found.filter(|(_, line)| is_backtrace(line));
     if let Some((at, _)) = heading {
         *lines = at.following();
@@ -108,9 +103,8 @@ fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {
     while let Some(line) = lines.peek().filter(|_| !lines.is_partial()) {
         let text = line.trim_ascii();
         if let Some((_, symbol)) = numbered_item(text) {
-            let name = symbol
-                .strip_suffix("<unknown>")
-                .unwrap_or_else(|| rust::without_hash(symbol));
+            let name =
+                symbol.strip_suffix("<unknown>").unwrap_or_else(|| rust::without_hash(symbol));
             frames.push(text::frame(
                 None,
                 None,

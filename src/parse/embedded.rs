@@ -38,11 +38,7 @@ pub(crate) fn without_stacks(message: &str) -> String {
 fn extract_tensorflow_stacks(message: &str) -> (Vec<Trace>, Cow<'_, str>) {
     let mut traces = Vec::new();
     let mut rest = Cow::Borrowed(message);
-    for extract in [
-        autograph::extract,
-        extract_quoted_blocks,
-        extract_node_stacks,
-    ] {
+    for extract in [autograph::extract, extract_quoted_blocks, extract_node_stacks] {
         if let Some((found, left)) = extract(&rest) {
             traces.extend(found);
             rest = Cow::Owned(left);
@@ -65,9 +61,7 @@ fn extract_quoted_blocks(text: &str) -> Option<(Vec<Trace>, String)> {
     }
     for trace in &mut traces {
         let frames = trace.frames.iter_mut();
-        let texts = frames
-            .flat_map(|frame| [&mut frame.file, &mut frame.source])
-            .flatten();
+        let texts = frames.flat_map(|frame| [&mut frame.file, &mut frame.source]).flatten();
         for text in texts.chain([&mut trace.message]) {
             *text = unquote(text);
         }
@@ -140,24 +134,15 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
         // Each frame that was taken out of the stack has left its blank line.
         let mut past_blanks = lines.clone();
         while past_blanks.next_if(is_blank).is_some() {}
-        if past_blanks
-            .peek()
-            .and_then(|line| frame_line(line))
-            .is_some()
-        {
+        if past_blanks.peek().and_then(|line| frame_line(line)).is_some() {
             lines = past_blanks;
         }
 
-        let mut trace = Trace {
-            name: node.map(String::from),
-            ..Trace::default()
-        };
+        let mut trace = Trace { name: node.map(String::from), ..Trace::default() };
         while let Some(mut frame) = lines.peek().and_then(|line| frame_line(line)) {
             let indent = lines.next().map_or("", indent_of);
-            let is_source = |line: &&str| {
-                line.strip_prefix(indent)
-                    .is_some_and(|s| s.starts_with("  "))
-            };
+            let is_source =
+                |line: &&str| line.strip_prefix(indent).is_some_and(|s| s.starts_with("  "));
             frame.source = lines.next_if(is_source).map(|line| line.trim().into());
             while lines.next_if(is_blank).is_some() {}
             trace.frames.push(frame);
@@ -206,9 +191,7 @@ mod tests {
     fn other_stacks_leave_a_placeholder() {
         let header = "Detected at node Add defined at (most recent call last):\n";
         assert_eq!(
-            without_stacks(&format!(
-                "{header}  File \"a.py\", line 3, in f\n\nbad index"
-            )),
+            without_stacks(&format!("{header}  File \"a.py\", line 3, in f\n\nbad index")),
             format!("{header}  [location]\nbad index")
         );
         assert_eq!(
@@ -226,10 +209,7 @@ mod tests {
         ] {
             let message = format!("{header}\n\n{frame}\n\n{frame}\nbad index");
             assert_eq!(embedded(&message)[0].frames.len(), 2);
-            assert_eq!(
-                without_stacks(&message),
-                format!("{header}  [location]\nbad index")
-            );
+            assert_eq!(without_stacks(&message), format!("{header}  [location]\nbad index"));
             let no_stack = format!("{header}\n\nbad index");
             assert_eq!(without_stacks(&no_stack), no_stack);
         }

@@ -64,9 +64,7 @@ impl Selection {
     ) -> impl Iterator<Item = (usize, &'static Builtin)> + use<> {
         let hits = ANCHORS.searcher.find_iter(line);
         let anchored = hits.fold(0, |set, hit| set | ANCHORS.owners[hit.pattern()]) & self.0;
-        ALL.iter()
-            .enumerate()
-            .filter(move |(index, _)| anchored & (1 << index) != 0)
+        ALL.iter().enumerate().filter(move |(index, _)| anchored & (1 << index) != 0)
     }
 }
 
@@ -77,23 +75,14 @@ struct Anchors {
 }
 
 static ANCHORS: LazyLock<Anchors> = LazyLock::new(|| {
-    let mut anchors: Vec<&str> = ALL
-        .iter()
-        .flat_map(|format| format.anchors)
-        .copied()
-        .collect();
+    let mut anchors: Vec<&str> = ALL.iter().flat_map(|format| format.anchors).copied().collect();
     anchors.sort_unstable();
     anchors.dedup();
     let owners = anchors.iter().map(|anchor| {
-        let owners = ALL
-            .iter()
-            .enumerate()
-            .filter(|(_, format)| format.anchors.contains(anchor));
+        let owners = ALL.iter().enumerate().filter(|(_, format)| format.anchors.contains(anchor));
         owners.map(|(index, _)| 1 << index).sum::<u16>()
     });
-    let searcher = AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(&anchors);
+    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&anchors);
     Anchors {
         searcher: searcher.expect("a few short anchors fit any automaton"),
         owners: owners.collect(),
@@ -113,7 +102,5 @@ pub(super) fn trace_start(site: Site<'_>) -> Option<usize> {
 /// As [`trace_start`], for some formats only.
 pub(super) fn start_among(formats: Selection, site: Site<'_>) -> Option<usize> {
     let mut formats = Selection(site.window.formats.0 & formats.0).anchored_in(site.text);
-    formats
-        .find_map(|(_, format)| (format.locate)(site))
-        .map(|lines| lines.site.start)
+    formats.find_map(|(_, format)| (format.locate)(site)).map(|lines| lines.site.start)
 }

@@ -23,31 +23,21 @@ fn locate(site: Site<'_>) -> Option<Lines<'_>> {
     let stack = site.lines_from(GOROUTINE)?;
     let header = stack.peek().filter(|line| is_goroutine(line))?;
     frame(&mut stack.following())?;
-    let mut above = stack
-        .above()
-        .take_while(|(_, line)| !is_goroutine(line))
-        .peekable();
+    let mut above = stack.above().take_while(|(_, line)| !is_goroutine(line)).peekable();
     let set_apart = above.peek().is_some_and(|(_, line)| is_blank(line));
-    let failure = above
-        .find(|(_, line)| failure(line).is_some())
-        .filter(|_| set_apart);
+    let failure = above.find(|(_, line)| failure(line).is_some()).filter(|_| set_apart);
     // With no failure above it, a running goroutine is what `debug.Stack` prints.
-    failure
-        .map(|(at, _)| at)
-        .or(header.ends_with("[running]:").then_some(stack))
+    failure.map(|(at, _)| at).or(header.ends_with("[running]:").then_some(stack))
 }
 
 fn is_goroutine(line: &str) -> bool {
-    line.strip_prefix(GOROUTINE)
-        .is_some_and(|rest| digits(rest) > 0)
+    line.strip_prefix(GOROUTINE).is_some_and(|rest| digits(rest) > 0)
         && line.trim_ascii_end().ends_with("]:")
 }
 
 fn failure(line: &str) -> Option<&str> {
     let empty = (line == PANIC.trim_ascii_end()).then_some("");
-    line.strip_prefix(PANIC)
-        .or_else(|| line.strip_prefix(FATAL))
-        .or(empty)
+    line.strip_prefix(PANIC).or_else(|| line.strip_prefix(FATAL)).or(empty)
 }
 
 fn read(lines: &mut Lines<'_>) -> Option<Trace> {
@@ -63,10 +53,7 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
         }
         *lines = ahead;
     }
-    let earlier = messages
-        .into_iter()
-        .rev()
-        .map(|message| (Link::Context, tree::untyped(message)));
+    let earlier = messages.into_iter().rev().map(|message| (Link::Context, tree::untyped(message)));
     Some(tree::chain(trace, earlier, MAX_NESTING))
 }
 
@@ -126,9 +113,8 @@ fn frame(lines: &mut Lines<'_>) -> Option<Frame> {
 /// Reads `/path/main.go:14 +0x1e`, which registers may follow.
 fn place(line: &str) -> Option<(&str, u32)> {
     let mut text = line.trim_ascii();
-    while let Some((rest, _)) = text
-        .rsplit_once(' ')
-        .filter(|(_, last)| last.starts_with("+0x") || last.contains("=0x"))
+    while let Some((rest, _)) =
+        text.rsplit_once(' ').filter(|(_, last)| last.starts_with("+0x") || last.contains("=0x"))
     {
         text = rest;
     }

@@ -43,9 +43,7 @@ fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
         if is_blank(Margin::known(below.text).1) {
             below = below.below()?;
         }
-        let first = below
-            .lines_from("  Cell In[")
-            .or_else(|| below.lines_from("  File "))?;
+        let first = below.lines_from("  Cell In[").or_else(|| below.lines_from("  File "))?;
         plain_frame(first.peek()?)?;
         return Some(site.lines_with(first.margin, python::HEADER));
     }
@@ -59,9 +57,7 @@ fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
 
 /// IPython leaves groups to CPython, and so shows the frame that it otherwise hides.
 fn locate_group(site: Site<'_>) -> Option<Lines<'_>> {
-    site.text
-        .trim_ascii_end()
-        .strip_suffix(python::GROUP_HEADER)?;
+    site.text.trim_ascii_end().strip_suffix(python::GROUP_HEADER)?;
     find(site.below()?.text, SHELL)?;
     python::locate_header(site)
 }
@@ -70,20 +66,14 @@ fn locate_group(site: Site<'_>) -> Option<Lines<'_>> {
 fn locate_syntax_error(site: Site<'_>) -> Option<Lines<'_>> {
     let lines = site.lines_from("  Cell In[")?;
     plain_frame(lines.peek()?)?;
-    let (_, last) = lines
-        .below()
-        .find(|(_, line)| !line.starts_with("    ") && !is_blank(line))?;
-    type_and_message(last)
-        .filter(|(kind, _)| kind.ends_with("Error"))
-        .map(|_| lines)
+    let (_, last) = lines.below().find(|(_, line)| !line.starts_with("    ") && !is_blank(line))?;
+    type_and_message(last).filter(|(kind, _)| kind.ends_with("Error")).map(|_| lines)
 }
 
 /// The exception's name in a header.
 fn header(line: &str) -> Option<&str> {
     let name = line.trim_ascii_end().strip_suffix(HEADER)?.trim_ascii_end();
-    type_and_message(name)
-        .filter(|(kind, _)| *kind == name)
-        .map(|_| name)
+    type_and_message(name).filter(|(kind, _)| *kind == name).map(|_| name)
 }
 
 /// The line that IPython draws above a traceback.
@@ -99,10 +89,7 @@ fn is_skipped(line: &str) -> bool {
 
 fn exception(lines: &mut Lines<'_>) -> Trace {
     lines.skip(is_rule);
-    if lines
-        .peek()
-        .is_some_and(|line| line.ends_with(python::GROUP_HEADER))
-    {
+    if lines.peek().is_some_and(|line| line.ends_with(python::GROUP_HEADER)) {
         return python::Reader::new(is_rule).exception(lines);
     }
     let name = lines.take(header);
@@ -110,10 +97,7 @@ fn exception(lines: &mut Lines<'_>) -> Trace {
         Some(name) => frames(lines, name),
         None => plain_frames(lines),
     };
-    let mut trace = Trace {
-        frames,
-        ..Trace::default()
-    };
+    let mut trace = Trace { frames, ..Trace::default() };
     let last = lines.take(|line| {
         type_and_message(line).filter(|(kind, _)| name.is_none_or(|name| name == *kind))
     });
@@ -127,11 +111,9 @@ fn exception(lines: &mut Lines<'_>) -> Trace {
 
 fn read_message<'a>(first: &'a str, lines: &mut Lines<'a>) -> String {
     let mut ending = chain::Ending::default();
-    message::read(first, lines, |lines, line| {
-        match line.strip_prefix("In [") {
-            Some(prompt) if prompt[digits(prompt)..].starts_with("]:") => Step::Stop,
-            _ => ending.step(lines, line),
-        }
+    message::read(first, lines, |lines, line| match line.strip_prefix("In [") {
+        Some(prompt) if prompt[digits(prompt)..].starts_with("]:") => Step::Stop,
+        _ => ending.step(lines, line),
     })
 }
 
@@ -207,10 +189,7 @@ fn place(text: &str) -> Option<(&str, u32)> {
 
 /// Reads `----> 2 source`.
 fn marked_line(line: &str) -> Option<(u32, &str)> {
-    let text = line
-        .trim_ascii_start()
-        .trim_start_matches(['-', '─'])
-        .strip_prefix(['>', '▶'])?;
+    let text = line.trim_ascii_start().trim_start_matches(['-', '─']).strip_prefix(['>', '▶'])?;
     leading_number(text.trim_ascii_start())
 }
 
@@ -236,13 +215,10 @@ fn plain_frames(lines: &mut Lines<'_>) -> Vec<Frame> {
 
 /// Reads `  Cell In[1], line 3 in f` or `  File ~/a.py:3 in f`.
 fn plain_frame(line: &str) -> Option<Frame> {
-    let text = line
-        .strip_prefix("  ")
-        .filter(|text| !text.starts_with("File \""))?
-        .trim_ascii_end();
-    let named = text
-        .rsplit_once(" in ")
-        .and_then(|(start, name)| Some((place(start)?, Some(name))));
+    let text =
+        line.strip_prefix("  ").filter(|text| !text.starts_with("File \""))?.trim_ascii_end();
+    let named =
+        text.rsplit_once(" in ").and_then(|(start, name)| Some((place(start)?, Some(name))));
     let ((file, number), function) = named.or_else(|| Some((place(text)?, None)))?;
     Some(text::frame(Some(file), Some(number), function))
 }

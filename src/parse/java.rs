@@ -86,17 +86,13 @@ fn header(line: &str) -> Option<(Sign, &str)> {
 
 /// Whether a name is a class's with its package or its outer class.
 fn is_qualified(name: &str) -> bool {
-    name.rsplit_once('.')
-        .is_some_and(|(_, class)| class.starts_with(char::is_uppercase))
+    name.rsplit_once('.').is_some_and(|(_, class)| class.starts_with(char::is_uppercase))
         || name.contains('$')
 }
 
 fn nested(line: &str) -> Option<(Link, &str)> {
     let text = line.trim_ascii_start();
-    (text
-        .strip_prefix("Caused by: ")
-        .map(|text| (Link::Cause, text)))
-    .or_else(|| {
+    (text.strip_prefix("Caused by: ").map(|text| (Link::Cause, text))).or_else(|| {
         text.strip_prefix("Suppressed: ")
             .filter(|_| indent(line) > 0)
             .map(|text| (Link::Member, text))
@@ -112,11 +108,7 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
     {
         // A cause is indented as far as the exception that it explains, a suppressed one further.
         let depth = indent(line).saturating_sub(margin);
-        tree.close(if link == Link::Cause {
-            depth + 1
-        } else {
-            depth
-        });
+        tree.close(if link == Link::Cause { depth + 1 } else { depth });
         match exception(text, lines, margin) {
             Some(error) => tree.open(link, depth, error),
             // `[CIRCULAR REFERENCE: ...]`
@@ -149,10 +141,7 @@ fn is_elision(line: &str) -> bool {
 
 /// Reads `at module/pkg.Class.method(File.java:12)`, which a logger may follow with the jar's name.
 fn frame(line: &str) -> Option<Frame> {
-    let text = line
-        .trim_ascii_start()
-        .strip_prefix("at ")
-        .filter(|_| indent(line) > 0)?;
+    let text = line.trim_ascii_start().strip_prefix("at ").filter(|_| indent(line) > 0)?;
     let open = memchr::memchr(b'(', text.as_bytes())?;
     let close = open + memchr::memchr(b')', &text.as_bytes()[open..])?;
     let (mut name, place) = (&text[..open], &text[open + 1..close]);

@@ -53,12 +53,7 @@ impl<'a> Site<'a> {
     pub(super) fn new(window: &'a Window<'a>, start: usize, floor: usize) -> Self {
         let rest = window.text.get(start..).unwrap_or("");
         let text = &rest[..memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
-        Site {
-            window,
-            start,
-            text,
-            floor,
-        }
+        Site { window, start, text, floor }
     }
 
     /// Where the next line starts.
@@ -79,11 +74,7 @@ impl<'a> Site<'a> {
         let before = self.window.text.get(..self.start.checked_sub(1)?)?;
         let reach = self.floor.saturating_sub(1).min(before.len());
         let start = memrchr(b'\n', &before.as_bytes()[reach..]).map_or(0, |end| reach + end + 1);
-        (start >= self.floor).then(|| Site {
-            start,
-            text: &before[start..],
-            ..*self
-        })
+        (start >= self.floor).then(|| Site { start, text: &before[start..], ..*self })
     }
 
     pub(super) fn writer(&self) -> Option<&'a str> {
@@ -126,11 +117,7 @@ impl<'a> Site<'a> {
 
     /// Reads on from this line, which counts as `line` whether or not it has the margin.
     pub(super) fn lines_with(&self, margin: Margin<'a>, line: &'a str) -> Lines<'a> {
-        Lines {
-            site: *self,
-            margin,
-            line: Some(line),
-        }
+        Lines { site: *self, margin, line: Some(line) }
     }
 }
 
@@ -177,10 +164,7 @@ impl<'a> Lines<'a> {
 
     /// Goes to a line that was current before.
     pub(super) fn seek(&mut self, start: usize) {
-        self.settle(
-            Site::new(self.site.window, start, self.site.floor),
-            |site| Some(site.next()),
-        );
+        self.settle(Site::new(self.site.window, start, self.site.floor), |site| Some(site.next()));
     }
 
     /// Stops at `site`, or steps on from it while the lines are another writer's.

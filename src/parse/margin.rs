@@ -39,10 +39,7 @@ pub(super) enum Fit<'a> {
 }
 
 impl<'a> Margin<'a> {
-    pub(super) const NONE: Self = Margin {
-        parts: [Part::Quote; MAX_PARTS],
-        len: 0,
-    };
+    pub(super) const NONE: Self = Margin { parts: [Part::Quote; MAX_PARTS], len: 0 };
 
     /// The margin that `lead` is, all of it.
     pub(super) fn of(lead: &'a str) -> Self {
@@ -103,10 +100,7 @@ impl<'a> Margin<'a> {
         let lengths = (1..=self.len).rev();
         lengths
             .filter(move |len| !matches!(self.parts[len - 1], Part::Text(_)))
-            .map(move |len| Margin {
-                parts: self.parts,
-                len,
-            })
+            .map(move |len| Margin { parts: self.parts, len })
     }
 
     #[inline]
@@ -142,10 +136,7 @@ impl<'a> Part<'a> {
 type Prefix<'a> = Option<(Part<'a>, &'a str)>;
 
 fn prefix(line: &str) -> Prefix<'_> {
-    time(line)
-        .or_else(|| syslog(line))
-        .or_else(|| service(line))
-        .or_else(|| quote(line))
+    time(line).or_else(|| syslog(line)).or_else(|| service(line)).or_else(|| quote(line))
 }
 
 fn time(line: &str) -> Prefix<'_> {
@@ -187,16 +178,10 @@ fn syslog(line: &str) -> Prefix<'_> {
     let day = line[4..].trim_ascii_start();
     let host = after_time(day[digits(day)..].strip_prefix(' ')?)?.strip_prefix(' ')?;
     let (_, tag) = host.split_at(host.bytes().position(|byte| byte == b' ')? + 1);
-    let (tag, rest) = tag.split_at(
-        tag.bytes()
-            .position(|byte| byte == b' ')
-            .unwrap_or(tag.len()),
-    );
+    let (tag, rest) = tag.split_at(tag.bytes().position(|byte| byte == b' ').unwrap_or(tag.len()));
     let program = tag.strip_suffix(':')?;
-    let program = &program[..program
-        .bytes()
-        .position(|byte| byte == b'[')
-        .unwrap_or(program.len())];
+    let program =
+        &program[..program.bytes().position(|byte| byte == b'[').unwrap_or(program.len())];
     Some((Part::Syslog(program), after_space(rest)?))
 }
 
@@ -232,9 +217,7 @@ fn after_shape<'a>(text: &'a str, shape: &str) -> Option<&'a str> {
 fn strip_alike<'a>(mut line: &'a str, mut prefix: &str) -> Option<&'a str> {
     loop {
         let same = line.bytes().zip(prefix.bytes());
-        let same = same
-            .take_while(|(a, b)| a == b && !a.is_ascii_digit())
-            .count();
+        let same = same.take_while(|(a, b)| a == b && !a.is_ascii_digit()).count();
         (line, prefix) = (line.get(same..)?, prefix.get(same..)?);
         if prefix.is_empty() || (line.is_empty() && is_blank(prefix)) {
             return Some(line);

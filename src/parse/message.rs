@@ -87,14 +87,11 @@ pub(super) fn later_lines<'a>(
 
 /// Whether a line starts as the records of a log do: with a time, a level or a client's address.
 pub(super) fn is_log_record(line: &str) -> bool {
-    const LEVELS: [&str; 7] = [
-        "INFO", "DEBUG", "WARN", "ERROR", "TRACE", "CRITICAL", "FATAL",
-    ];
+    const LEVELS: [&str; 7] = ["INFO", "DEBUG", "WARN", "ERROR", "TRACE", "CRITICAL", "FATAL"];
     const KEYS: [&str; 4] = ["{\"", "time=", "ts=", "level="];
     let text = line.strip_prefix('[').unwrap_or(line);
-    let is_address = (0..3)
-        .try_fold(text, |rest, _| leading_number(rest)?.1.strip_prefix('.'))
-        .is_some();
+    let is_address =
+        (0..3).try_fold(text, |rest, _| leading_number(rest)?.1.strip_prefix('.')).is_some();
     LEVELS.iter().any(|level| text.starts_with(level))
         || after_time(text).is_some()
         || KEYS.iter().any(|key| line.starts_with(key))

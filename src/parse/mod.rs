@@ -64,10 +64,7 @@ pub fn find(text: &str) -> Vec<Found> {
 /// Every trace of one format in `text`, in text order.
 pub fn find_as(format: &dyn Format, text: &str) -> Vec<Trace> {
     // The built-in formats clean as they read, which tells a margin from a message more surely.
-    if formats::ALL
-        .iter()
-        .any(|builtin| std::ptr::addr_eq(builtin, format))
-    {
+    if formats::ALL.iter().any(|builtin| std::ptr::addr_eq(builtin, format)) {
         format.parse(text)
     } else {
         format.parse(&clean::clean(text))
@@ -90,9 +87,7 @@ impl Format for Builtin {
     }
 
     fn parse(&self, text: &str) -> Vec<Trace> {
-        let found = Scanner::only(self.name)
-            .into_iter()
-            .flat_map(|scanner| scan(scanner, text));
+        let found = Scanner::only(self.name).into_iter().flat_map(|scanner| scan(scanner, text));
         found.map(|found| found.trace).collect()
     }
 }

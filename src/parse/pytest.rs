@@ -27,15 +27,9 @@ const MAX_CAPTURED: usize = 50_000;
 
 /// The title in a line such as `____ test_total ____`, drawn with `fill`.
 fn title(line: &str, fill: char) -> Option<&str> {
-    let inner = line
-        .trim_ascii_end()
-        .strip_prefix(fill)?
-        .strip_suffix(fill)?
-        .trim_matches(fill);
+    let inner = line.trim_ascii_end().strip_prefix(fill)?.strip_suffix(fill)?.trim_matches(fill);
     let title = inner.strip_prefix(' ')?.strip_suffix(' ')?;
-    title
-        .contains(|letter| letter != fill && letter != ' ')
-        .then_some(title)
+    title.contains(|letter| letter != fill && letter != ' ').then_some(title)
 }
 
 fn is_captured(line: &str) -> bool {
@@ -55,15 +49,10 @@ fn locate_heading(site: Site<'_>) -> Option<Lines<'_>> {
     if find(site.text, WARNINGS).is_some() {
         return site.lines_from("==");
     }
-    let lines = site
-        .lines_from("__")
-        .filter(|lines| lines.peek().is_some_and(is_heading))?;
+    let lines = site.lines_from("__").filter(|lines| lines.peek().is_some_and(is_heading))?;
     let first = body(lines);
     // Other tools underline their titles too.
-    let mut section = lines
-        .below()
-        .map(|(_, line)| line)
-        .take_while(|line| !ends_failure(line));
+    let mut section = lines.below().map(|(_, line)| line).take_while(|line| !ends_failure(line));
     let is_report = python::starts_exception(first)
         || section
             .any(|line| line.starts_with(ERROR) || chain::is_sentence(line) || is_entry(line));
@@ -92,10 +81,7 @@ fn locate_errors(site: Site<'_>) -> Option<Lines<'_>> {
         _ => site.lines(site.text.len() - text.len()),
     };
     let mut start = None;
-    for (at, line) in errors
-        .above()
-        .take_while(|(_, line)| !line.starts_with(ERROR))
-    {
+    for (at, line) in errors.above().take_while(|(_, line)| !line.starts_with(ERROR)) {
         if line.starts_with(MARKED)
             || is_entry(line)
             || (start.is_some() && line.starts_with(LISTED))
@@ -117,11 +103,7 @@ fn locate_errors(site: Site<'_>) -> Option<Lines<'_>> {
             .find(|line| !line.starts_with(LISTED) && !is_recursion_remark(line))
             .and_then(location)
     };
-    start.or_else(|| {
-        place()
-            .filter(|(file, ..)| file.ends_with(".py"))
-            .map(|_| errors)
-    })
+    start.or_else(|| place().filter(|(file, ..)| file.ends_with(".py")).map(|_| errors))
 }
 
 fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
@@ -227,10 +209,9 @@ impl<'a> Entries<'a> {
         {
             // `--tb=line` has an `E` on the first line only.
             self.errors.push(&line[1..]);
-        } else if let (true, Some(frame)) = (
-            wants_source && line.starts_with(LISTED),
-            self.frames.last_mut(),
-        ) {
+        } else if let (true, Some(frame)) =
+            (wants_source && line.starts_with(LISTED), self.frames.last_mut())
+        {
             frame.source = source(line);
         } else if let Some(text) = line.strip_prefix(MARKED) {
             let encloses = |(_, width): &(&str, usize)| *width < indent(text);
@@ -259,17 +240,9 @@ impl<'a> Entries<'a> {
     }
 
     fn finish(mut self) -> Trace {
-        let width = self
-            .errors
-            .iter()
-            .filter(|text| !is_blank(text))
-            .map(|text| indent(text))
-            .min();
-        let mut texts = self
-            .errors
-            .iter()
-            .map(|text| dedent(text, width.unwrap_or(0)))
-            .peekable();
+        let width =
+            self.errors.iter().filter(|text| !is_blank(text)).map(|text| indent(text)).min();
+        let mut texts = self.errors.iter().map(|text| dedent(text, width.unwrap_or(0))).peekable();
         // A syntax error's place stands among the `E` lines.
         if let Some(mut frame) = texts.peek().and_then(|text| python::frame_line(text)) {
             texts.next();
@@ -283,9 +256,7 @@ impl<'a> Entries<'a> {
         let (kind, first) = match texts.next() {
             Some(text) if text.starts_with("assert ") => (Some("AssertionError"), text),
             Some(text) => type_and_message(text)
-                .map_or((summary.unzip().0, text), |(kind, first)| {
-                    (Some(kind), first)
-                }),
+                .map_or((summary.unzip().0, text), |(kind, first)| (Some(kind), first)),
             None => summary.map_or((None, ""), |(kind, first)| (Some(kind), first)),
         };
         Trace {
@@ -298,8 +269,7 @@ impl<'a> Entries<'a> {
 }
 
 fn error_text(line: &str) -> Option<&str> {
-    line.strip_prefix('E')
-        .filter(|text| text.starts_with("   ") || is_blank(text))
+    line.strip_prefix('E').filter(|text| text.starts_with("   ") || is_blank(text))
 }
 
 /// pytest prints `???` where it has no source.
@@ -310,10 +280,7 @@ fn source(text: &str) -> Option<String> {
 /// The name and indentation of a `def`.
 fn definition(line: &str) -> Option<(&str, usize)> {
     let text = line.trim_ascii_start();
-    let rest = text
-        .strip_prefix("async ")
-        .unwrap_or(text)
-        .strip_prefix("def ")?;
+    let rest = text.strip_prefix("async ").unwrap_or(text).strip_prefix("def ")?;
     Some((rest[..rest.find(['(', '['])?].trim_ascii(), indent(line)))
 }
 
@@ -327,9 +294,8 @@ fn is_variable(line: &str) -> bool {
 fn location(line: &str) -> Option<(&str, u32, &str)> {
     let found = memchr::memchr_iter(b':', line.as_bytes()).find_map(|colon| {
         let (number, rest) = leading_number(&line[colon + 1..])?;
-        let rest = rest
-            .strip_prefix(':')
-            .filter(|rest| rest.is_empty() || rest.starts_with(' '))?;
+        let rest =
+            rest.strip_prefix(':').filter(|rest| rest.is_empty() || rest.starts_with(' '))?;
         Some((&line[..colon], number, rest.trim_ascii()))
     });
     found.filter(|(file, ..)| !file.is_empty() && indent(line) == 0 && !is_variable(line))

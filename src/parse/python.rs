@@ -36,15 +36,11 @@ fn locate(site: Site<'_>) -> Option<Lines<'_>> {
         let owner = owner.filter(|(_, line)| type_and_message(line).is_some());
         return Some(owner.map_or(lines, |(owner, _)| owner));
     }
-    (site
-        .lines_from(FRAME)
-        .filter(|lines| is_syntax_error(*lines)))
-    .or_else(|| locate_unraised_group(site))
-    .or_else(|| {
-        chain::locate_unraised(site, |lines| {
-            starts_exception(lines) || is_group_line(lines)
+    (site.lines_from(FRAME).filter(|lines| is_syntax_error(*lines)))
+        .or_else(|| locate_unraised_group(site))
+        .or_else(|| {
+            chain::locate_unraised(site, |lines| starts_exception(lines) || is_group_line(lines))
         })
-    })
 }
 
 /// A header that frames follow. Log text may stand before it, so the margin is the first frame's.
@@ -67,9 +63,7 @@ pub(super) fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
 /// A group that was never raised has no header, only its `Type: message` above the first box.
 fn locate_unraised_group(site: Site<'_>) -> Option<Lines<'_>> {
     let boxed = site.lines_from(FIRST_BORDER)?.above();
-    let (start, line) = boxed
-        .take_while(|(_, line)| line.starts_with("  |"))
-        .last()?;
+    let (start, line) = boxed.take_while(|(_, line)| line.starts_with("  |")).last()?;
     type_and_message(unbox(line, 1)?).map(|_| start)
 }
 
@@ -100,21 +94,16 @@ fn is_group_line(lines: Lines<'_>) -> bool {
 
 fn read(lines: &mut Lines<'_>) -> Option<Trace> {
     let reader = Reader::new(|_| false);
-    let trace = match lines.take(|line| {
-        [STACK_HEADER, THREAD_HEADER]
-            .into_iter()
-            .find(|header| line == *header)
-    }) {
+    let trace = match lines
+        .take(|line| [STACK_HEADER, THREAD_HEADER].into_iter().find(|header| line == *header))
+    {
         Some(header) => {
             lines.skip(|line| line == "  Garbage-collecting");
             let mut frames = reader.frames(lines);
             if header == THREAD_HEADER {
                 frames.reverse();
             }
-            Trace {
-                frames,
-                ..Trace::default()
-            }
+            Trace { frames, ..Trace::default() }
         }
         None => reader.chain(lines),
     };
@@ -131,17 +120,11 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(ends_message: fn(&str) -> bool) -> Self {
-        Reader {
-            depth: 0,
-            ends_message,
-        }
+        Reader { depth: 0, ends_message }
     }
 
     fn deeper(self) -> Self {
-        Reader {
-            depth: self.depth + 1,
-            ..self
-        }
+        Reader { depth: self.depth + 1, ..self }
     }
 
     /// A line's text. Before 3.13 some lines in a box lack its margin, so only a border has none.
@@ -159,18 +142,13 @@ impl Reader {
         let header = lines.take(|line| {
             let text = self.content(line)?.trim_ascii_end();
             let text = text.strip_prefix("  + ").unwrap_or(text);
-            [HEADER, GROUP_HEADER]
-                .into_iter()
-                .find(|header| text == *header)
+            [HEADER, GROUP_HEADER].into_iter().find(|header| text == *header)
         });
         // The outermost group draws a box around itself as well.
         if self.depth == 0 && (header == Some(GROUP_HEADER) || is_group_line(*lines)) {
             self = self.deeper();
         }
-        let mut trace = Trace {
-            frames: self.frames(lines),
-            ..Trace::default()
-        };
+        let mut trace = Trace { frames: self.frames(lines), ..Trace::default() };
         let partial = lines.is_partial();
         let named = lines.take(|line| {
             let (kind, first) = type_and_message(self.content(line)?)?;
@@ -195,9 +173,7 @@ impl Reader {
                 break;
             }
             if line.starts_with("    ") && !frames.is_empty() {
-                if let Some(frame) = frames
-                    .last_mut()
-                    .filter(|_| wants_source && !is_carets(line))
+                if let Some(frame) = frames.last_mut().filter(|_| wants_source && !is_carets(line))
                 {
                     frame.source = text::source(line);
                 }
@@ -230,22 +206,15 @@ impl Reader {
                 return Step::Close;
             };
             if text == QUOTES {
-                quoting = !quoting
-                    && lines
-                        .following()
-                        .peek()
-                        .is_some_and(|next| next.ends_with(HEADER));
+                quoting =
+                    !quoting && lines.following().peek().is_some_and(|next| next.ends_with(HEADER));
             }
             if quoting {
                 Step::Text(text)
             } else if (self.ends_message)(line) || is_outer_box(line, self.depth) {
                 Step::Close
             } else if self.depth > 0 && unbox(line, self.depth).is_some() {
-                if chain::is_sentence(text) {
-                    Step::Close
-                } else {
-                    Step::Text(text)
-                }
+                if chain::is_sentence(text) { Step::Close } else { Step::Text(text) }
             } else if is_banner(lines, text) {
                 Step::Stop
             } else {
@@ -327,47 +296,31 @@ fn is_banner(lines: &Lines<'_>, line: &str) -> bool {
 /// Reads `  File "F", line N, in NAME`, a syntax error's with no name, or faulthandler's with no comma.
 pub(super) fn frame_line(line: &str) -> Option<Frame> {
     const LINE: &str = "\", line ";
-    let text = line
-        .strip_prefix(FRAME)?
-        .strip_prefix('"')?
-        .trim_ascii_end();
+    let text = line.strip_prefix(FRAME)?.strip_prefix('"')?.trim_ascii_end();
     memchr::memrchr_iter(b'"', text.as_bytes()).find_map(|end| {
         let rest = text[end..].strip_prefix(LINE)?;
         let (number, rest) = match leading_number(rest) {
             Some((number, rest)) => (Some(number), rest),
-            None => (
-                None,
-                ["None", "-1", "???"]
-                    .iter()
-                    .find_map(|unknown| rest.strip_prefix(unknown))?,
-            ),
+            None => {
+                (None, ["None", "-1", "???"].iter().find_map(|unknown| rest.strip_prefix(unknown))?)
+            }
         };
         let function = match rest {
             "" => None,
-            _ => Some(
-                rest.strip_prefix(',')
-                    .unwrap_or(rest)
-                    .strip_prefix(" in ")?,
-            ),
+            _ => Some(rest.strip_prefix(',').unwrap_or(rest).strip_prefix(" in ")?),
         };
         Some(text::frame(Some(&text[..end]), number, function))
     })
 }
 
 pub(super) fn is_carets(line: &str) -> bool {
-    line.trim_ascii()
-        .bytes()
-        .all(|byte| matches!(byte, b'^' | b'~'))
+    line.trim_ascii().bytes().all(|byte| matches!(byte, b'^' | b'~'))
 }
 
 /// The count in `[Previous line repeated N more times]`.
 fn repeats(line: &str) -> Option<usize> {
-    let text = line
-        .strip_prefix("  [Previous line repeated")?
-        .trim_ascii_end();
-    let count = text
-        .strip_suffix(" more times]")
-        .or_else(|| text.strip_suffix(" more time]"))?;
+    let text = line.strip_prefix("  [Previous line repeated")?.trim_ascii_end();
+    let count = text.strip_suffix(" more times]").or_else(|| text.strip_suffix(" more time]"))?;
     Some(trailing_number(count, " ").map_or(usize::MAX, |(_, count)| count as usize))
 }
 
@@ -376,9 +329,7 @@ fn repeat_last(frames: &mut Vec<Frame>, times: usize, lines: &Lines<'_>) {
     let Some(frame) = frames.last().cloned() else {
         return;
     };
-    let texts = [&frame.file, &frame.function, &frame.source]
-        .into_iter()
-        .flatten();
+    let texts = [&frame.file, &frame.function, &frame.source].into_iter().flatten();
     // An allocation costs some bytes beyond those asked for.
     let cost = size_of::<Frame>() + texts.map(|text| text.len() + 24).sum::<usize>();
     let allowance = &lines.site.window.allowance;

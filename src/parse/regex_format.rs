@@ -69,20 +69,12 @@ impl RegexFormat {
     ) -> Result<Self, RegexFormatError> {
         let frame = compile("frame", frame, &FRAME_GROUPS)?;
         if frame.capture_names().flatten().next().is_none() {
-            let reason = format!(
-                "names no group; it needs one of {}",
-                FRAME_GROUPS.join(", ")
-            );
-            return Err(RegexFormatError {
-                regex: "frame",
-                reason,
-            });
+            let reason = format!("names no group; it needs one of {}", FRAME_GROUPS.join(", "));
+            return Err(RegexFormatError { regex: "frame", reason });
         }
         Ok(RegexFormat {
             frame,
-            header: header
-                .map(|header| compile("header", header, &HEADER_GROUPS))
-                .transpose()?,
+            header: header.map(|header| compile("header", header, &HEADER_GROUPS)).transpose()?,
             innermost_first,
         })
     }
@@ -96,13 +88,10 @@ impl RegexFormat {
         // A loose header regex may match a frame's line as well.
         let headers = headers.filter(|(span, _)| {
             let next = found.partition_point(|(frame, _)| frame.end <= span.start);
-            found
-                .get(next)
-                .is_none_or(|(frame, _)| frame.start > span.start)
+            found.get(next).is_none_or(|(frame, _)| frame.start > span.start)
         });
-        let headers: Vec<_> = headers
-            .map(|(span, groups)| (span, Piece::Header(header(&groups))))
-            .collect();
+        let headers: Vec<_> =
+            headers.map(|(span, groups)| (span, Piece::Header(header(&groups)))).collect();
         found.extend(headers);
         found.sort_by_key(|(span, _)| span.start);
 
@@ -142,10 +131,7 @@ impl Format for RegexFormat {
                     if self.innermost_first {
                         frames.reverse();
                     }
-                    traces.push(Trace {
-                        frames,
-                        ..header.take().unwrap_or_default()
-                    });
+                    traces.push(Trace { frames, ..header.take().unwrap_or_default() });
                 }
             }
         }
@@ -157,21 +143,13 @@ impl Format for RegexFormat {
 }
 
 fn compile(which: &'static str, pattern: &str, groups: &[&str]) -> Result<Regex, RegexFormatError> {
-    let refuse = |reason| RegexFormatError {
-        regex: which,
-        reason,
-    };
+    let refuse = |reason| RegexFormatError { regex: which, reason };
     let regex = RegexBuilder::new(pattern).multi_line(true).build();
     let regex = regex.map_err(|error| refuse(format!("is invalid: {error}")))?;
-    match regex
-        .capture_names()
-        .flatten()
-        .find(|name| !groups.contains(name))
-    {
-        Some(name) => Err(refuse(format!(
-            "has a group `{name}`, which is not one of {}",
-            groups.join(", ")
-        ))),
+    match regex.capture_names().flatten().find(|name| !groups.contains(name)) {
+        Some(name) => {
+            Err(refuse(format!("has a group `{name}`, which is not one of {}", groups.join(", "))))
+        }
         None => Ok(regex.clone()),
     }
 }
@@ -180,9 +158,7 @@ fn matches<'a>(
     regex: &'a Regex,
     text: &'a str,
 ) -> impl Iterator<Item = (Range<usize>, Captures<'a>)> {
-    let all = regex
-        .captures_iter(text)
-        .map(|groups| (groups.get_match().range(), groups));
+    let all = regex.captures_iter(text).map(|groups| (groups.get_match().range(), groups));
     all.filter(|(span, _)| !span.is_empty())
 }
 
@@ -195,11 +171,7 @@ fn frame(groups: &Captures<'_>) -> Frame {
     Frame {
         column: number("column"),
         source: group(groups, "source").map(str::to_owned),
-        ..text::frame(
-            group(groups, "file"),
-            number("line"),
-            group(groups, "function"),
-        )
+        ..text::frame(group(groups, "file"), number("line"), group(groups, "function"))
     }
 }
 
@@ -214,10 +186,7 @@ fn header(groups: &Captures<'_>) -> Trace {
 /// Whether the text between two frames ends a trace that has no header to do so: it holds a whole
 /// line that is blank or not indented.
 fn separates(gap: &str) -> bool {
-    let mut whole_lines = gap
-        .split_inclusive('\n')
-        .skip(1)
-        .filter(|line| line.ends_with('\n'));
+    let mut whole_lines = gap.split_inclusive('\n').skip(1).filter(|line| line.ends_with('\n'));
     whole_lines.any(|line| is_blank(line) || text::indent(line) == 0)
 }
 

@@ -44,27 +44,18 @@ fn is_traceback(line: &str) -> bool {
 
 /// The title in a box's top line, which may be empty.
 fn title(line: &str) -> Option<&str> {
-    let inner = line
-        .trim_ascii_end()
-        .strip_prefix(TOP_LEFT)?
-        .strip_suffix(TOP_RIGHT)?;
-    inner
-        .starts_with(RULE)
-        .then(|| inner.trim_matches(RULE).trim_ascii())
+    let inner = line.trim_ascii_end().strip_prefix(TOP_LEFT)?.strip_suffix(TOP_RIGHT)?;
+    inner.starts_with(RULE).then(|| inner.trim_matches(RULE).trim_ascii())
 }
 
 fn is_bottom(line: &str) -> bool {
-    line.strip_prefix(BOTTOM_LEFT)
-        .is_some_and(|rest| rest.starts_with(RULE))
+    line.strip_prefix(BOTTOM_LEFT).is_some_and(|rest| rest.starts_with(RULE))
 }
 
 /// The text of a line in `depth` boxes, with its padding.
 fn unbox(line: &str, depth: usize) -> Option<&str> {
     (0..depth).try_fold(line, |line, _| {
-        let inner = line
-            .trim_ascii_end()
-            .strip_prefix(SIDE)?
-            .strip_suffix(SIDE)?;
+        let inner = line.trim_ascii_end().strip_prefix(SIDE)?.strip_suffix(SIDE)?;
         inner.strip_prefix(' ')?.strip_suffix(' ')
     })
 }
@@ -117,9 +108,7 @@ fn exception(lines: &mut Lines<'_>, depth: usize, width: &mut usize) -> Trace {
     let (kind, message) = headline.split_at(headline.find([':', '\n']).unwrap_or(headline.len()));
     let message = message.strip_prefix(':').unwrap_or(message);
     (trace.kind, trace.message) = (Some(kind.to_owned()), message.trim().to_owned());
-    trace.notes = parts
-        .map(|part| join(part)[NOTE.len() - 1..].trim().to_owned())
-        .collect();
+    trace.notes = parts.map(|part| join(part)[NOTE.len() - 1..].trim().to_owned()).collect();
     trace.members = members(lines, depth);
     trace
 }
@@ -153,11 +142,7 @@ fn rows<'a>(lines: &mut Lines<'a>, depth: usize) -> Vec<&'a str> {
 
 /// How many columns of a terminal `text` fills.
 fn cells(text: &str) -> usize {
-    if text.is_ascii() {
-        text.len()
-    } else {
-        text.chars().map(cell_width).sum()
-    }
+    if text.is_ascii() { text.len() } else { text.chars().map(cell_width).sum() }
 }
 
 fn cell_width(letter: char) -> usize {
@@ -268,8 +253,5 @@ fn syntax_error(rows: &[&str]) -> Option<Frame> {
     let (place, [code, _caret]) = rows.split_last_chunk()?;
     let place: String = place.iter().map(|row| row.trim_ascii()).collect();
     let (file, number) = trailing_number(&place, ":")?;
-    Some(Frame {
-        source: text::source(code),
-        ..text::frame(Some(file), Some(number), None)
-    })
+    Some(Frame { source: text::source(code), ..text::frame(Some(file), Some(number), None) })
 }

@@ -28,14 +28,8 @@ fn locate_panic(site: Site<'_>) -> Option<Lines<'_>> {
     panic_header(header)?;
     // What stands before the header is a margin only if the next line has it too.
     let margins = [lines.margin, Margin::known(site.text).0, Margin::NONE];
-    let mut candidates = margins
-        .into_iter()
-        .map(|margin| site.lines_with(margin, header));
-    Some(
-        candidates
-            .find(|lines| lines.following().peek().is_some())
-            .unwrap_or(lines),
-    )
+    let mut candidates = margins.into_iter().map(|margin| site.lines_with(margin, header));
+    Some(candidates.find(|lines| lines.following().peek().is_some()).unwrap_or(lines))
 }
 
 /// The place of a panic, and its message if that is on the same line, as it was before Rust 1.73.
@@ -46,10 +40,7 @@ fn panic_header(line: &str) -> Option<(Frame, &str)> {
         Some(place) => ("", place),
         None => rest.strip_prefix('\'')?.rsplit_once("', ")?,
     };
-    Some((
-        text::place(place).filter(|frame| frame.column.is_some())?,
-        message,
-    ))
+    Some((text::place(place).filter(|frame| frame.column.is_some())?, message))
 }
 
 fn panic(lines: &mut Lines<'_>) -> Option<Trace> {
@@ -90,9 +81,7 @@ fn is_test_report(lines: &Lines<'_>, line: &str) -> bool {
 
 fn locate_report(site: Site<'_>) -> Option<Lines<'_>> {
     let text = site.text.trim_ascii_end();
-    let lead = text
-        .strip_suffix(CAUSED_BY)
-        .or_else(|| text.strip_suffix(REPORT_BACKTRACE))?;
+    let lead = text.strip_suffix(CAUSED_BY).or_else(|| text.strip_suffix(REPORT_BACKTRACE))?;
     let section = site.lines(lead.len());
     // Cargo prints `Caused by:` too, under `error:`.
     let is_other = |line: &str| is_section(line) || line.starts_with("error: ");
@@ -100,17 +89,13 @@ fn locate_report(site: Site<'_>) -> Option<Lines<'_>> {
     above.next().filter(|(_, line)| is_blank(line))?;
     let (start, _) = above.find(|(_, line)| after_error(line).is_some())?;
     let item = section.following().peek()?;
-    let is_item = if text.ends_with(CAUSED_BY) {
-        indent(item) > 0
-    } else {
-        numbered_item(item).is_some()
-    };
+    let is_item =
+        if text.ends_with(CAUSED_BY) { indent(item) > 0 } else { numbered_item(item).is_some() };
     is_item.then_some(start)
 }
 
 fn after_error(line: &str) -> Option<&str> {
-    line.strip_prefix(ERROR)
-        .filter(|rest| rest.is_empty() || rest.starts_with(' '))
+    line.strip_prefix(ERROR).filter(|rest| rest.is_empty() || rest.starts_with(' '))
 }
 
 fn is_section(line: &str) -> bool {
@@ -120,16 +105,10 @@ fn is_section(line: &str) -> bool {
 fn report(lines: &mut Lines<'_>) -> Option<Trace> {
     let first = lines.take(after_error)?;
     let mut texts = vec![first];
-    texts.extend(std::iter::from_fn(|| {
-        lines.take(|line| (!is_section(line)).then_some(line))
-    }));
+    texts.extend(std::iter::from_fn(|| lines.take(|line| (!is_section(line)).then_some(line))));
     let mut trace = Trace::new("Error", message::join(texts), Vec::new());
     let has_causes = lines.skip(|line| line.trim_ascii_end() == CAUSED_BY);
-    let causes = if has_causes {
-        causes(lines)
-    } else {
-        Vec::new()
-    };
+    let causes = if has_causes { causes(lines) } else { Vec::new() };
     let mut ahead = lines.past_blanks();
     if ahead.skip(|line| line.trim_ascii_end() == REPORT_BACKTRACE) {
         trace.frames = backtrace(&mut ahead);
@@ -155,9 +134,8 @@ pub(super) fn causes(lines: &mut Lines<'_>) -> Vec<String> {
         lines.advance();
         loop {
             let mut ahead = *lines;
-            let blanks = std::iter::from_fn(|| ahead.skip(is_blank).then_some(""))
-                .take(100)
-                .count();
+            let blanks =
+                std::iter::from_fn(|| ahead.skip(is_blank).then_some("")).take(100).count();
             let Some(line) = ahead.peek().filter(|line| !is_blank(line)) else {
                 break;
             };
@@ -183,10 +161,7 @@ fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {
         if let Some((_, symbol)) = numbered_item(line.trim_ascii_end()) {
             // A symbol that was cut short still looks like one.
             if !lines.is_partial() || symbol.ends_with("_start") || symbol.ends_with("<unknown>") {
-                frames.push(Frame {
-                    function: function(symbol),
-                    ..Frame::default()
-                });
+                frames.push(Frame { function: function(symbol), ..Frame::default() });
             }
         } else if let Some(place) = text.strip_prefix("at ").filter(|_| indent(line) > 0) {
             let place =
@@ -195,10 +170,7 @@ fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {
                 (frame.file, frame.line, frame.column) = (place.file, place.line, place.column);
             }
         } else if !frames.is_empty() && is_inlined(lines, line) {
-            frames.push(Frame {
-                function: function(text),
-                ..Frame::default()
-            });
+            frames.push(Frame { function: function(text), ..Frame::default() });
         } else if !text.starts_with("[... omitted ") {
             break;
         }
@@ -222,9 +194,7 @@ fn is_inlined(lines: &Lines<'_>, line: &str) -> bool {
 /// A symbol without its address, its hash and its crate marks.
 fn function(symbol: &str) -> Option<String> {
     let symbol = symbol.trim_ascii_start();
-    let address = symbol
-        .strip_prefix("0x")
-        .map(|rest| &rest[hex_digits(rest)..]);
+    let address = symbol.strip_prefix("0x").map(|rest| &rest[hex_digits(rest)..]);
     let mut rest =
         without_hash(address.map_or(symbol, |rest| rest.strip_prefix(" - ").unwrap_or(rest)));
     if matches!(rest, "<unknown>" | "") {
@@ -237,11 +207,7 @@ fn function(symbol: &str) -> Option<String> {
         let follows_name = before.ends_with(|last: char| last.is_alphanumeric() || last == '_');
         let after_mark = inside[hex_digits(inside)..].strip_prefix(']');
         let after_mark = after_mark.filter(|_| follows_name && hex_digits(inside) > 0);
-        name.push_str(if after_mark.is_some() {
-            before
-        } else {
-            &rest[..=at]
-        });
+        name.push_str(if after_mark.is_some() { before } else { &rest[..=at] });
         rest = after_mark.unwrap_or(inside);
     }
     name.push_str(rest);
@@ -254,10 +220,7 @@ fn hex_digits(text: &str) -> usize {
 
 /// A symbol without its final `::h` and 16 hex digits.
 pub(super) fn without_hash(symbol: &str) -> &str {
-    let split = symbol
-        .len()
-        .checked_sub(16)
-        .and_then(|at| symbol.split_at_checked(at));
+    let split = symbol.len().checked_sub(16).and_then(|at| symbol.split_at_checked(at));
     let name = split
         .filter(|(_, hash)| hex_digits(hash) == 16)
         .and_then(|(name, _)| name.strip_suffix("::h"));

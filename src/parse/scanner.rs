@@ -94,10 +94,7 @@ impl Scanner {
 
     /// A scanner for one built-in format, or `None` if there is none of that name.
     pub fn only(format: &str) -> Option<Self> {
-        Some(Scanner {
-            formats: Selection::named(format)?,
-            ..Self::new()
-        })
+        Some(Scanner { formats: Selection::named(format)?, ..Self::new() })
     }
 
     /// Adds the next piece of the text. Bytes that are not UTF-8 become U+FFFD.
@@ -160,10 +157,8 @@ impl Scanner {
 
     fn read_at_anchor(&mut self) -> Outcome {
         let text = self.input.text();
-        let cut = text
-            .as_bytes()
-            .get(..self.next + MAX_TRACE)
-            .and_then(|text| memrchr(b'\n', text));
+        let cut =
+            text.as_bytes().get(..self.next + MAX_TRACE).and_then(|text| memrchr(b'\n', text));
         let window = Window {
             input: &self.input,
             text: cut.map_or(text, |end| &text[..=end]),
@@ -178,9 +173,7 @@ impl Scanner {
         let mut site = Site::new(&window, self.next, self.next.saturating_sub(LOOK_BEHIND));
         site.floor = site.floor.max(self.taken.floor);
         if !self.taken.by_writer.is_empty()
-            && let Some(&end) = site
-                .writer()
-                .and_then(|writer| self.taken.by_writer.get(writer))
+            && let Some(&end) = site.writer().and_then(|writer| self.taken.by_writer.get(writer))
         {
             site.floor = site.floor.max(end);
         }
@@ -190,11 +183,7 @@ impl Scanner {
         for (index, format) in self.formats.anchored_in(site.text) {
             let key = || (index, site.writer().map(str::to_owned));
             if !self.taken.in_vain.is_empty()
-                && self
-                    .taken
-                    .in_vain
-                    .get(&key())
-                    .is_some_and(|end| site.start < *end)
+                && self.taken.in_vain.get(&key()).is_some_and(|end| site.start < *end)
             {
                 continue;
             }
@@ -218,17 +207,12 @@ impl Scanner {
                 continue;
             }
             let format = format.name;
-            self.ready
-                .extend(traces.into_iter().map(|trace| Found { format, trace }));
+            self.ready.extend(traces.into_iter().map(|trace| Found { format, trace }));
             self.allowance = window.allowance.get();
             return Outcome::Resume(match lines.margin.writer() {
                 Some(writer) => {
                     self.taken.by_writer.insert(writer.to_owned(), end);
-                    if window.interleaved.get() {
-                        site.end()
-                    } else {
-                        end
-                    }
+                    if window.interleaved.get() { site.end() } else { end }
                 }
                 None => {
                     self.taken.floor = end;

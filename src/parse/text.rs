@@ -38,10 +38,7 @@ pub(super) fn trailing_number<'a>(text: &'a str, separator: &str) -> Option<(&'a
 pub(super) fn numbered_item(line: &str) -> Option<(u32, &str)> {
     let (number, rest) = leading_number(line.trim_ascii_start())?;
     let rest = rest.strip_prefix(':')?;
-    Some((
-        number,
-        rest.strip_prefix(' ').or(rest.is_empty().then_some(""))?,
-    ))
+    Some((number, rest.strip_prefix(' ').or(rest.is_empty().then_some(""))?))
 }
 
 /// A frame at `FILE:LINE` or `FILE:LINE:COLUMN`.
@@ -51,10 +48,7 @@ pub(super) fn place(text: &str) -> Option<Frame> {
         Some((file, line)) => (file, line, Some(last)),
         None => (rest, last, None),
     };
-    Some(Frame {
-        column,
-        ..frame(Some(file), Some(line), None)
-    })
+    Some(Frame { column, ..frame(Some(file), Some(line), None) })
 }
 
 pub(super) fn frame(file: Option<&str>, line: Option<u32>, function: Option<&str>) -> Frame {
@@ -88,9 +82,7 @@ pub(super) fn final_parentheses(text: &str) -> Option<(&str, &str)> {
 
 /// Splits `Type: message` or a lone `Type`.
 pub(super) fn type_and_message(line: &str) -> Option<(&str, &str)> {
-    let end = line
-        .bytes()
-        .position(|byte| byte == b':' || byte.is_ascii_whitespace());
+    let end = line.bytes().position(|byte| byte == b':' || byte.is_ascii_whitespace());
     let (kind, rest) = line.split_at(end.unwrap_or(line.len()));
     let message = match rest.trim_ascii_end() {
         "" | ":" => "",

@@ -36,10 +36,7 @@ fn levels(trace: &Trace) -> impl Iterator<Item = Vec<&Trace>> {
 
 /// Whether there is a frame anywhere in a trace. Without one, text only resembles a trace.
 pub(super) fn has_frames(trace: &Trace) -> bool {
-    !trace.frames.is_empty()
-        || levels(trace)
-            .flatten()
-            .any(|error| !error.frames.is_empty())
+    !trace.frames.is_empty() || levels(trace).flatten().any(|error| !error.frames.is_empty())
 }
 
 /// Hangs errors under `last`, each under the one before, for as long as they fit in `room` levels.
@@ -50,11 +47,7 @@ pub(super) fn chain(
 ) -> Trace {
     let mut tree = Tree::new(last);
     for (depth, (link, error)) in (1..).zip(earlier) {
-        let height = if error.members.is_empty() {
-            1
-        } else {
-            levels(&error).count()
-        };
+        let height = if error.members.is_empty() { 1 } else { levels(&error).count() };
         if depth + height > room {
             break;
         }
@@ -65,17 +58,12 @@ pub(super) fn chain(
 
 /// An error with its causes, the nearest first.
 pub(super) fn caused_by(last: Trace, causes: impl IntoIterator<Item = String>) -> Trace {
-    let causes = causes
-        .into_iter()
-        .map(|message| (Link::Cause, untyped(message)));
+    let causes = causes.into_iter().map(|message| (Link::Cause, untyped(message)));
     chain(last, causes, MAX_NESTING)
 }
 
 pub(super) fn untyped(message: String) -> Trace {
-    Trace {
-        message,
-        ..Trace::default()
-    }
+    Trace { message, ..Trace::default() }
 }
 
 /// Builds a trace that is printed from the top down.
@@ -87,10 +75,7 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn new(root: Trace) -> Self {
-        Tree {
-            root,
-            open: Vec::new(),
-        }
+        Tree { root, open: Vec::new() }
     }
 
     /// The indentation of the latest error that is still open.
@@ -108,10 +93,7 @@ impl Tree {
     /// Closes the errors that are indented by `indent` or more.
     pub(super) fn close(&mut self, indent: usize) {
         while let Some((link, _, error)) = self.open.pop_if(|(_, open, _)| *open >= indent) {
-            let parent = self
-                .open
-                .last_mut()
-                .map_or(&mut self.root, |(.., parent)| parent);
+            let parent = self.open.last_mut().map_or(&mut self.root, |(.., parent)| parent);
             link.attach(parent, error);
         }
     }

@@ -31,56 +31,42 @@ fn locate_frames(site: Site<'_>) -> Option<Lines<'_>> {
     let file = frame(first.peek()?)?.file;
     // A header may be indented less than its frames suggest, as in a logged object.
     let above = site.lines_with(first.margin.without_indent().0, "").above();
-    let mut above = above
-        .take_while(|(_, line)| frame(line).is_none())
-        .peekable();
+    let mut above = above.take_while(|(_, line)| frame(line).is_none()).peekable();
     let nearest = above.peek().copied();
-    let (at, line) = above
-        .find_map(|(at, line)| Some((at, &line[header_start(line)?..])))
-        .or_else(|| {
+    let (at, line) =
+        above.find_map(|(at, line)| Some((at, &line[header_start(line)?..]))).or_else(|| {
             // Any name will do for a class of error, if the frame is plainly JavaScript's.
             let (at, line) = nearest.filter(|_| file.as_deref().is_some_and(is_script))?;
             let line = line.trim_ascii_start();
-            header(line)
-                .filter(|(kind, _)| !kind.ends_with("Warning"))
-                .map(|_| (at, line))
+            header(line).filter(|(kind, _)| !kind.ends_with("Warning")).map(|_| (at, line))
         })?;
     Some(at.site.lines_with(first.margin, line))
 }
 
 /// An error with no frames of its own is printed as `[Type: message] {`, above its properties.
 fn locate_stackless(site: Site<'_>) -> Option<Lines<'_>> {
-    let property = site
-        .lines_from("  [cause]: ")
-        .or_else(|| site.lines_from("  [errors]: ["))?;
-    let mut above = property
-        .above()
-        .take_while(|(_, line)| !line.contains(CAUSE) && !line.contains(ERRORS));
+    let property = site.lines_from("  [cause]: ").or_else(|| site.lines_from("  [errors]: ["))?;
+    let mut above =
+        property.above().take_while(|(_, line)| !line.contains(CAUSE) && !line.contains(ERRORS));
     let (last, line) = above.find(|(_, line)| indent(line) == 0)?;
     let mut message = [(last, line)].into_iter().chain(above);
     line.strip_suffix("] {")?;
     let (at, line, word) = message.find_map(|(at, line)| Some((at, line, header_start(line)?)))?;
     let start = line.get(word.checked_sub(1)?..)?;
-    start
-        .starts_with('[')
-        .then(|| at.site.lines_with(at.margin, start))
+    start.starts_with('[').then(|| at.site.lines_with(at.margin, start))
 }
 
 fn is_script(file: &str) -> bool {
     let extension = file.rsplit('.').next().unwrap_or("");
     file.starts_with("node:")
-        || matches!(
-            extension,
-            "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx"
-        )
+        || matches!(extension, "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx")
 }
 
 /// Where the first word that ends in `Error` or `Exception`, and heads a message, starts.
 fn header_start(line: &str) -> Option<usize> {
     let end = memchr::memchr_iter(b'E', line.as_bytes()).find(|&at| {
-        let rest = line[at..]
-            .strip_prefix("Error")
-            .or_else(|| line[at..].strip_prefix("Exception"));
+        let rest =
+            line[at..].strip_prefix("Error").or_else(|| line[at..].strip_prefix("Exception"));
         rest.is_some_and(|rest| after_type(after_code(rest)).is_some() || rest == "] {")
     })?;
     let in_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '$');
@@ -104,10 +90,7 @@ fn after_type(text: &str) -> Option<&str> {
 
 /// Splits `Type [CODE]: message`.
 fn header(line: &str) -> Option<(&str, &str)> {
-    let word = line
-        .bytes()
-        .position(|byte| matches!(byte, b' ' | b':'))
-        .unwrap_or(line.len());
+    let word = line.bytes().position(|byte| matches!(byte, b' ' | b':')).unwrap_or(line.len());
     type_and_message(&line[..word])?;
     let rest = after_code(&line[word..]);
     Some((&line[..line.len() - rest.len()], after_type(rest)?))
@@ -143,11 +126,7 @@ fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Tr
         later.push(dedent(line, nesting));
         lines.advance();
     }
-    let mut trace = Trace::new(
-        kind,
-        message::join([first].into_iter().chain(later)),
-        Vec::new(),
-    );
+    let mut trace = Trace::new(kind, message::join([first].into_iter().chain(later)), Vec::new());
     let has_properties = frames(lines, &mut trace.frames, nesting);
     trace.frames.reverse();
     Some((trace, has_properties))
@@ -160,11 +139,8 @@ fn stackless<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option
     let later = lines.below().map(|(at, line)| (at, dedent(line, nesting)));
     for (at, line) in [(*lines, text)].into_iter().chain(later) {
         let line = line.trim_ascii_end();
-        let closed = line
-            .strip_suffix([',', '{'])
-            .unwrap_or(line)
-            .trim_ascii_end()
-            .strip_suffix(']');
+        let closed =
+            line.strip_suffix([',', '{']).unwrap_or(line).trim_ascii_end().strip_suffix(']');
         // Properties that fit on the line follow the bracket.
         let closed = closed.or_else(|| Some(line.split_once("] { ")?.0));
         texts.push(closed.unwrap_or(line));
@@ -172,10 +148,7 @@ fn stackless<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option
             let (kind, first) = header(texts[0])?;
             texts[0] = first;
             *lines = at.following();
-            return Some((
-                Trace::new(kind, message::join(texts), Vec::new()),
-                line.ends_with('{'),
-            ));
+            return Some((Trace::new(kind, message::join(texts), Vec::new()), line.ends_with('{')));
         }
         if texts.len() > 1 && line.trim_ascii_start().starts_with('[') {
             break;
@@ -240,18 +213,9 @@ fn properties(lines: &mut Lines<'_>, tree: &mut Tree) {
 
 /// Reads `at NAME (LOCATION)` or `at LOCATION`.
 fn frame(line: &str) -> Option<Frame> {
-    let text = line
-        .trim_ascii()
-        .strip_prefix("at ")
-        .filter(|_| indent(line) > 0)?;
-    let text = text
-        .strip_suffix(" {")
-        .or_else(|| text.strip_suffix(','))
-        .unwrap_or(text);
-    let text = text
-        .strip_prefix("async ")
-        .filter(|rest| !is_parenthesised(rest))
-        .unwrap_or(text);
+    let text = line.trim_ascii().strip_prefix("at ").filter(|_| indent(line) > 0)?;
+    let text = text.strip_suffix(" {").or_else(|| text.strip_suffix(',')).unwrap_or(text);
+    let text = text.strip_prefix("async ").filter(|rest| !is_parenthesised(rest)).unwrap_or(text);
     if !text.ends_with(')') {
         return location(text);
     }
@@ -260,9 +224,7 @@ fn frame(line: &str) -> Option<Frame> {
         final_parentheses(text).and_then(|(name, place)| Some((name.strip_suffix(' ')?, place)));
     let (name, place) = balanced.or_else(|| text[..text.len() - 1].split_once(" ("))?;
     let name = name.strip_prefix("new ").unwrap_or(name);
-    let alias = name
-        .strip_suffix(']')
-        .and_then(|name| name.rsplit_once(" [as "));
+    let alias = name.strip_suffix(']').and_then(|name| name.rsplit_once(" [as "));
     Some(Frame {
         function: Some(alias.map_or(name, |(name, _)| name).to_owned()),
         ..location(place)?
@@ -275,9 +237,7 @@ fn is_parenthesised(text: &str) -> bool {
 
 fn location(text: &str) -> Option<Frame> {
     let text = match text.strip_prefix("eval at ") {
-        Some(origin) => origin
-            .rsplit_once("), ")
-            .map_or("<anonymous>", |(_, place)| place),
+        Some(origin) => origin.rsplit_once("), ").map_or("<anonymous>", |(_, place)| place),
         None => text,
     };
     let is_index = trailing_number(text, "index ").is_some_and(|(rest, _)| rest.is_empty());

@@ -72,9 +72,8 @@ impl Expectation {
         Ok(Expectation {
             kind: table.read("type", Text::read)?,
             message: table.read("message", Text::read)?,
-            notes: table.read("notes", |notes| {
-                Ok((notes.place.clone(), notes.each(Text::read)?))
-            })?,
+            notes: table
+                .read("notes", |notes| Ok((notes.place.clone(), notes.each(Text::read)?)))?,
             frames: table.read("frames", StackPattern::read)?,
             absent: table.read_each("absent", FramePattern::read)?,
             links: links.collect::<Result<_, _>>()?,
@@ -84,20 +83,11 @@ impl Expectation {
     /// Whether some error could fail this. `original` counts only in a mode that promises one.
     pub(crate) fn checks_something(&self, has_original: bool) -> bool {
         self.kind.is_some()
-            || self
-                .message
-                .as_ref()
-                .is_some_and(|message| message.as_literal() != Some(""))
+            || self.message.as_ref().is_some_and(|message| message.as_literal() != Some(""))
             || self.notes.is_some()
-            || self
-                .frames
-                .as_ref()
-                .is_some_and(|frames| !frames.matches_anything())
+            || self.frames.as_ref().is_some_and(|frames| !frames.matches_anything())
             || !self.absent.is_empty()
-            || self
-                .links
-                .iter()
-                .any(|link| has_original || link.relation != Relation::Original)
+            || self.links.iter().any(|link| has_original || link.relation != Relation::Original)
     }
 
     /// Where this first expects something of an `original`.
@@ -111,14 +101,8 @@ impl Expectation {
     /// Whether a frame pattern anywhere in this names a function that `test` accepts.
     pub(crate) fn names_function(&self, test: fn(&str) -> bool) -> bool {
         let mut nested = self.links.iter().flat_map(|link| &link.expected);
-        self.frames
-            .as_ref()
-            .is_some_and(|frames| frames.names_function(test))
-            || self
-                .absent
-                .iter()
-                .filter_map(FramePattern::function)
-                .any(test)
+        self.frames.as_ref().is_some_and(|frames| frames.names_function(test))
+            || self.absent.iter().filter_map(FramePattern::function).any(test)
             || nested.any(|inner| inner.names_function(test))
     }
 }
@@ -132,11 +116,6 @@ impl Link {
             Relation::Embedded if !is_table => node.each(Expectation::read)?,
             _ => vec![Expectation::read(node)?],
         };
-        Ok(Link {
-            relation,
-            place: node.place.clone(),
-            expected,
-            open_ended: is_table,
-        })
+        Ok(Link { relation, place: node.place.clone(), expected, open_ended: is_table })
     }
 }

@@ -43,21 +43,13 @@ impl Explained<'_> {
             self.reason()
         );
         let bindings = self.attempt.bound.all().iter().map(|binding| {
-            Row::new(
-                Sign::Context,
-                format!("`{}` is bound to {:?}", binding.name, binding.value),
-            )
+            Row::new(Sign::Context, format!("`{}` is bound to {:?}", binding.name, binding.value))
         });
-        [Row::new(Sign::Heading, heading)]
-            .into_iter()
-            .chain(self.table())
-            .chain(bindings)
-            .collect()
+        [Row::new(Sign::Heading, heading)].into_iter().chain(self.table()).chain(bindings).collect()
     }
 
     fn place(&self) -> &Place {
-        self.step_place(self.attempt.step)
-            .unwrap_or(&self.pattern.place)
+        self.step_place(self.attempt.step).unwrap_or(&self.pattern.place)
     }
 
     fn step_place(&self, step: usize) -> Option<&Place> {
@@ -68,21 +60,11 @@ impl Explained<'_> {
     }
 
     fn reason(&self) -> String {
-        let Attempt {
-            taken_by,
-            step,
-            ending,
-            ..
-        } = self.attempt;
+        let Attempt { taken_by, step, ending, .. } = self.attempt;
         let position = taken_by.len();
         let wanted = || self.place().quoted();
-        let after_gap = taken_by
-            .last()
-            .is_some_and(|step| self.step_place(*step).is_none());
-        match (
-            ending,
-            self.pattern.steps.get(*step).map(|step| &step.action),
-        ) {
+        let after_gap = taken_by.last().is_some_and(|step| self.step_place(*step).is_none());
+        match (ending, self.pattern.steps.get(*step).map(|step| &step.action)) {
             (Ending::WrongFrame(miss), Some(Action::Frames(pattern, _))) => {
                 let why = pattern.explain(&self.frames[position], miss);
                 format!("frame {} does not match {}: {why}", position + 1, wanted())
@@ -102,12 +84,7 @@ impl Explained<'_> {
     }
 
     fn table(&self) -> Vec<Row> {
-        let Attempt {
-            taken_by,
-            step,
-            ending,
-            ..
-        } = self.attempt;
+        let Attempt { taken_by, step, ending, .. } = self.attempt;
         let written = |place: &Place| clipped(&place.quoted(), PATTERN_WIDTH);
         let mut cells: Vec<(Sign, String, String)> = Vec::new();
         for (step, frame) in taken_by.iter().zip(self.frames) {
@@ -119,19 +96,12 @@ impl Explained<'_> {
             let frame = frames.next().unwrap_or_else(|| "(no frame)".to_owned());
             cells.push((Sign::Fault, written(self.place()), frame));
             for later in &self.pattern.items[failed.item + 1..] {
-                cells.push((
-                    Sign::Context,
-                    written(later),
-                    frames.next().unwrap_or_default(),
-                ));
+                cells.push((Sign::Context, written(later), frames.next().unwrap_or_default()));
             }
         }
         let surplus = matches!(ending, Ending::NoPatternLeft);
-        let (sign, label) = if surplus {
-            (Sign::Fault, "(no pattern)")
-        } else {
-            (Sign::Context, "")
-        };
+        let (sign, label) =
+            if surplus { (Sign::Fault, "(no pattern)") } else { (Sign::Context, "") };
         cells.extend(frames.map(|frame| (sign, label.to_owned(), frame)));
 
         let widths = cells.iter().map(|(_, pattern, _)| pattern.chars().count());

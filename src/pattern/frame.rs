@@ -54,9 +54,7 @@ pub(super) struct FrameMiss {
 impl FramePattern {
     pub(crate) fn read(node: &Node) -> Result<FramePattern, Problem> {
         let Some(text) = node.as_text() else {
-            let table = node
-                .as_table()
-                .ok_or_else(|| node.expected("a frame pattern"))?;
+            let table = node.as_table().ok_or_else(|| node.expected("a frame pattern"))?;
             return FramePattern::from_table(table.only(FRAME_KEYS)?, &node.place);
         };
         let place = node.place.clone();
@@ -74,15 +72,10 @@ impl FramePattern {
 
     /// Reads the frame keys of a table that may hold others.
     pub(super) fn from_table(table: &Table, place: &Place) -> Result<FramePattern, Problem> {
-        let given = FRAME_KEYS
-            .iter()
-            .filter_map(|key| Some((*key, table.get(key)?)));
+        let given = FRAME_KEYS.iter().filter_map(|key| Some((*key, table.get(key)?)));
         let fields = given.map(|(key, node)| Field::read(key, node));
         let fields = fields.collect::<Result<Vec<_>, _>>()?;
-        Ok(FramePattern {
-            place: place.clone(),
-            fields,
-        })
+        Ok(FramePattern { place: place.clone(), fields })
     }
 
     pub(crate) fn matches(&self, frame: &Frame) -> bool {
@@ -96,9 +89,7 @@ impl FramePattern {
     pub(super) fn fit(&self, frame: &Frame, bound: &Bindings) -> Result<Bindings, FrameMiss> {
         let mut fields = self.fields.iter().enumerate();
         fields.try_fold(bound.clone(), |bound, (index, field)| {
-            field
-                .fit(frame, &bound)
-                .map_err(|miss| FrameMiss { field: index, miss })
+            field.fit(frame, &bound).map_err(|miss| FrameMiss { field: index, miss })
         })
     }
 
@@ -126,10 +117,7 @@ impl FramePattern {
             Field::Line(_) => ("line", number(frame.line)),
             Field::Column(_) => ("column", number(frame.column)),
             Field::Comment(_) => ("comment", quoted(frame.comment.as_deref())),
-            Field::Mark(_) => (
-                "mark",
-                frame.mark.map(|mark| format!("{mark:?}").to_lowercase()),
-            ),
+            Field::Mark(_) => ("mark", frame.mark.map(|mark| format!("{mark:?}").to_lowercase())),
             Field::Hidden(_) => ("`hidden`", Some(frame.hidden.to_string())),
             Field::PrintedSource(_) => {
                 ("`printed-source`", Some(frame.source_printed().to_string()))
@@ -194,44 +182,28 @@ impl Field {
 
     fn fit(&self, frame: &Frame, bound: &Bindings) -> Result<Bindings, Miss> {
         let holds = |fits: bool| {
-            if fits {
-                Ok(bound.clone())
-            } else {
-                Err(Miss::Differs)
-            }
+            if fits { Ok(bound.clone()) } else { Err(Miss::Differs) }
         };
         let by_rule = |text: &Text, actual: Option<&str>, rule: fn(&str, &str) -> bool| {
-            text.fit(
-                |literal| actual.is_some_and(|actual| rule(actual, literal)),
-                actual,
-                bound,
-            )
+            text.fit(|literal| actual.is_some_and(|actual| rule(actual, literal)), actual, bound)
         };
         let number = |text: &Text, actual: Option<u32>| {
-            by_rule(
-                text,
-                actual.map(|number| number.to_string()).as_deref(),
-                |a, b| a == b,
-            )
+            by_rule(text, actual.map(|number| number.to_string()).as_deref(), |a, b| a == b)
         };
         let paths = || {
             let full = frame.site.as_ref().map(|site| site.path.as_str());
             frame.file.as_deref().into_iter().chain(full)
         };
         match self {
-            Field::Function(text) => text.fit(
-                |name| frame.has_function(name),
-                [frame.function_name()],
-                bound,
-            ),
-            Field::Source(text) => by_rule(text, frame.source.as_deref(), |line, start| {
-                line.starts_with(start)
-            }),
-            Field::File(text) => text.fit(
-                |tail| paths().any(|path| ends_in_path(path, tail)),
-                paths(),
-                bound,
-            ),
+            Field::Function(text) => {
+                text.fit(|name| frame.has_function(name), [frame.function_name()], bound)
+            }
+            Field::Source(text) => {
+                by_rule(text, frame.source.as_deref(), |line, start| line.starts_with(start))
+            }
+            Field::File(text) => {
+                text.fit(|tail| paths().any(|path| ends_in_path(path, tail)), paths(), bound)
+            }
             Field::FileGlob(glob) => holds(paths().any(|path| glob.is_match(path))),
             Field::Line(text) => number(text, frame.line),
             Field::Column(text) => number(text, frame.column),
@@ -247,11 +219,7 @@ impl Field {
 }
 
 fn whole(frame: &Frame) -> String {
-    format!(
-        "{}: {}",
-        frame.function_name(),
-        frame.source.as_deref().unwrap_or_default()
-    )
+    format!("{}: {}", frame.function_name(), frame.source.as_deref().unwrap_or_default())
 }
 
 fn ends_in_path(path: &str, tail: &str) -> bool {

@@ -25,10 +25,7 @@ impl Additions<'_> {
     /// The wrapper that holds the unfiltered stack of `error`.
     pub(crate) fn original_of<'t>(&self, error: &'t Trace) -> Option<&'t Trace> {
         let wrapper = self.original?;
-        error
-            .cause
-            .as_deref()
-            .filter(|cause| cause.has_type(wrapper))
+        error.cause.as_deref().filter(|cause| cause.has_type(wrapper))
     }
 
     /// The error that carries the user's cause and context: the wrapper takes them over.
@@ -60,24 +57,13 @@ enum Test<'a> {
 
 impl Expectation {
     pub(crate) fn judge(&self, error: &Trace, additions: Additions<'_>, explain: bool) -> Judged {
-        let mut gathered = Gathered {
-            additions,
-            goals: Vec::new(),
-            findings: Vec::new(),
-        };
+        let mut gathered = Gathered { additions, goals: Vec::new(), findings: Vec::new() };
         gathered.error(self, error, "");
-        let Gathered {
-            mut goals,
-            findings,
-            ..
-        } = gathered;
+        let Gathered { mut goals, findings, .. } = gathered;
         // An absent frame binds nothing, but may use what any other pattern has bound.
         goals.sort_by_key(|goal| matches!(goal.test, Test::Absent(..)));
 
-        let mut judged = Judged {
-            findings,
-            attempts: Vec::new(),
-        };
+        let mut judged = Judged { findings, attempts: Vec::new() };
         let budget = Budget::new();
         let (mut linked, mut bound) = (Vec::new(), Bindings::default());
         for goal in &goals {
@@ -99,12 +85,8 @@ struct Gathered<'a> {
 
 impl<'a> Gathered<'a> {
     fn error(&mut self, expected: &'a Expectation, error: &'a Trace, prefix: &str) {
-        let mut add = |key: &str, test| {
-            self.goals.push(Goal {
-                subject: format!("{prefix}{key}"),
-                test,
-            })
-        };
+        let mut add =
+            |key: &str, test| self.goals.push(Goal { subject: format!("{prefix}{key}"), test });
         if let Some(kind) = &expected.kind {
             add("type", Test::Type(kind, error));
         }
@@ -118,26 +100,18 @@ impl<'a> Gathered<'a> {
             add("absent", Test::Absent(pattern, &error.frames));
         }
         if let Some((place, patterns)) = &expected.notes {
-            let notes: Vec<&String> = error
-                .notes
-                .iter()
-                .filter(|note| !self.additions.is_promised(note))
-                .collect();
+            let notes: Vec<&String> =
+                error.notes.iter().filter(|note| !self.additions.is_promised(note)).collect();
             if notes.len() == patterns.len() {
                 for (pattern, note) in patterns.iter().zip(notes) {
                     add("notes", Test::Within(pattern, note));
                 }
             } else {
                 let (wanted, found) = (counted(patterns.len(), "note"), notes.len());
-                let rows = notes
-                    .iter()
-                    .flat_map(|note| Row::lines(Sign::Context, note));
-                let finding = Finding::new(
-                    RULE,
-                    format!("{prefix}notes: expected {wanted}, found {found}"),
-                );
-                self.findings
-                    .push(finding.at(place).showing(abridged(rows.collect())));
+                let rows = notes.iter().flat_map(|note| Row::lines(Sign::Context, note));
+                let finding =
+                    Finding::new(RULE, format!("{prefix}notes: expected {wanted}, found {found}"));
+                self.findings.push(finding.at(place).showing(abridged(rows.collect())));
             }
         }
         for link in &expected.links {
@@ -162,13 +136,9 @@ impl<'a> Gathered<'a> {
                 (false, 0) => format!("{prefix}{key}: the error has none"),
                 (false, _) => format!("{prefix}{key}: expected none, but the error has one"),
             };
-            let rows = found
-                .iter()
-                .map(|error| Row::new(Sign::Context, error.summary()));
+            let rows = found.iter().map(|error| Row::new(Sign::Context, error.summary()));
             self.findings.push(
-                Finding::new(RULE, headline)
-                    .at(&link.place)
-                    .showing(abridged(rows.collect())),
+                Finding::new(RULE, headline).at(&link.place).showing(abridged(rows.collect())),
             );
             return;
         }
@@ -211,14 +181,9 @@ impl<'a> Goal<'a> {
         }
         if let (true, Test::Stack(pattern, frames)) = (explain, &self.test) {
             for (index, attempt) in outcome.attempts.iter().enumerate() {
-                judged.attempts.extend(
-                    Explained {
-                        pattern,
-                        frames,
-                        attempt,
-                    }
-                    .rows(&self.subject, index + 1),
-                );
+                judged
+                    .attempts
+                    .extend(Explained { pattern, frames, attempt }.rows(&self.subject, index + 1));
             }
         }
         judged.findings.extend(outcome.result.err());
@@ -227,28 +192,14 @@ impl<'a> Goal<'a> {
 
     fn try_alone(&self, bound: &Bindings, budget: &Budget) -> Result<Tried, OutOfSteps> {
         let Test::Stack(pattern, frames) = self.test else {
-            let result = self
-                .fit_directly(bound)
-                .map_err(|miss| self.failure(&miss, bound));
-            return Ok(Tried {
-                result,
-                attempts: Vec::new(),
-            });
+            let result = self.fit_directly(bound).map_err(|miss| self.failure(&miss, bound));
+            return Ok(Tried { result, attempts: Vec::new() });
         };
         let attempts =
             matcher::search(pattern, frames, bound, budget, &mut |_| Ok(Verdict::Accept))?;
         let result = match &attempts[0] {
-            Attempt {
-                ending: Ending::Matched,
-                bound,
-                ..
-            } => Ok(bound.clone()),
-            attempt => Err(Explained {
-                pattern,
-                frames,
-                attempt,
-            }
-            .finding(&self.subject)),
+            Attempt { ending: Ending::Matched, bound, .. } => Ok(bound.clone()),
+            attempt => Err(Explained { pattern, frames, attempt }.finding(&self.subject)),
         };
         Ok(Tried { result, attempts })
     }
@@ -259,9 +210,7 @@ impl<'a> Goal<'a> {
             Test::Type(text, error) => text.fit_type(error, bound),
             Test::Within(text, actual) => text.fit_within(actual, bound),
             Test::Absent(pattern, frames)
-                if frames
-                    .iter()
-                    .all(|frame| pattern.fit(frame, bound).is_err()) =>
+                if frames.iter().all(|frame| pattern.fit(frame, bound).is_err()) =>
             {
                 Ok(bound.clone())
             }
@@ -272,29 +221,20 @@ impl<'a> Goal<'a> {
     fn failure(&self, miss: &Miss, bound: &Bindings) -> Finding {
         let wanted = self.place().quoted();
         let (reason, rows): (String, Vec<Row>) = match self.test {
-            Test::Type(_, error) => (
-                format!("expected {wanted}, found {}", error.summary()),
-                Vec::new(),
-            ),
+            Test::Type(_, error) => {
+                (format!("expected {wanted}, found {}", error.summary()), Vec::new())
+            }
             Test::Within(_, "") => (format!("expected {wanted}, but it is empty"), Vec::new()),
-            Test::Within(_, actual) => (
-                format!("{wanted} is not in the text"),
-                Row::lines(Sign::Fault, actual).collect(),
-            ),
+            Test::Within(_, actual) => {
+                (format!("{wanted} is not in the text"), Row::lines(Sign::Fault, actual).collect())
+            }
             Test::Absent(pattern, frames) => {
                 let sign = |frame| {
-                    if pattern.fit(frame, bound).is_ok() {
-                        Sign::Fault
-                    } else {
-                        Sign::Context
-                    }
+                    if pattern.fit(frame, bound).is_ok() { Sign::Fault } else { Sign::Context }
                 };
                 (
                     format!("{wanted} is in the stack"),
-                    frames
-                        .iter()
-                        .map(|frame| Row::frame(sign(frame), frame))
-                        .collect(),
+                    frames.iter().map(|frame| Row::frame(sign(frame), frame)).collect(),
                 )
             }
             Test::Stack(..) => unreachable!("the matcher explains a stack"),
@@ -340,18 +280,12 @@ fn solve(
         return Ok(Some(bound.clone()));
     };
     let Test::Stack(pattern, frames) = goal.test else {
-        return goal
-            .fit_directly(bound)
-            .map_or(Ok(None), |bound| solve(rest, &bound, budget));
+        return goal.fit_directly(bound).map_or(Ok(None), |bound| solve(rest, &bound, budget));
     };
     let mut solution = None;
     matcher::search(pattern, frames, bound, budget, &mut |complete| {
         solution = solve(rest, &complete.bound, budget)?;
-        Ok(if solution.is_some() {
-            Verdict::Accept
-        } else {
-            Verdict::WrongBindings
-        })
+        Ok(if solution.is_some() { Verdict::Accept } else { Verdict::WrongBindings })
     })?;
     Ok(solution)
 }

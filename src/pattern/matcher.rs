@@ -26,8 +26,7 @@ impl Budget {
     }
 
     fn spend(&self, steps: usize) -> Result<(), OutOfSteps> {
-        self.0
-            .set(self.0.get().checked_sub(steps).ok_or(OutOfSteps)?);
+        self.0.set(self.0.get().checked_sub(steps).ok_or(OutOfSteps)?);
         Ok(())
     }
 }
@@ -107,20 +106,11 @@ pub(super) fn search(
     budget: &Budget,
     judge: &mut dyn FnMut(&Attempt) -> Result<Verdict, OutOfSteps>,
 ) -> Result<Vec<Attempt>, OutOfSteps> {
-    let start = State {
-        step: 0,
-        position: 0,
-        repeats: 0,
-        bindings: 0,
-    };
+    let start = State { step: 0, position: 0, repeats: 0, bindings: 0 };
     let mut search = Search {
         pattern,
         frames,
-        tasks: vec![Task::Try {
-            state: start,
-            matched: 0,
-            took: None,
-        }],
+        tasks: vec![Task::Try { state: start, matched: 0, took: None }],
         failed: HashSet::new(),
         binding_sets: vec![bound.clone()],
         binding_ids: HashMap::new(),
@@ -132,11 +122,7 @@ pub(super) fn search(
     while let Some(task) = search.tasks.pop() {
         let (state, matched, took) = match task {
             Task::Try { state, .. } if search.failed.contains(&state) => continue,
-            Task::Try {
-                state,
-                matched,
-                took,
-            } => (state, matched, took),
+            Task::Try { state, matched, took } => (state, matched, took),
             Task::Close(state, refusals) => {
                 if refusals == search.refusals {
                     search.failed.insert(state);
@@ -172,8 +158,7 @@ pub(super) fn search(
 impl Search<'_> {
     fn arrive(&mut self, state: State, took: Option<usize>) {
         self.tasks.push(Task::Close(state, self.refusals));
-        self.path
-            .truncate(state.position + usize::from(took.is_none()));
+        self.path.truncate(state.position + usize::from(took.is_none()));
         if let Some(step) = took {
             self.links.push((step, self.path[state.position - 1]));
             self.path.push(self.links.len() - 1);
@@ -183,30 +168,19 @@ impl Search<'_> {
     /// Queues the ways on from `state`. The one queued last is tried first.
     fn advance(&mut self, state: State, matched: usize) {
         let skip_to = |step: usize| Task::Try {
-            state: State {
-                step,
-                repeats: 0,
-                ..state
-            },
+            state: State { step, repeats: 0, ..state },
             matched,
             took: None,
         };
         let frame = self.frames.get(state.position);
-        let one_on = State {
-            position: state.position + 1,
-            ..state
-        };
+        let one_on = State { position: state.position + 1, ..state };
         match &self.pattern.steps[state.step].action {
-            Action::Branch(targets) => self
-                .tasks
-                .extend(targets.iter().rev().copied().map(skip_to)),
+            Action::Branch(targets) => {
+                self.tasks.extend(targets.iter().rev().copied().map(skip_to))
+            }
             Action::Gap => {
                 if frame.is_some() {
-                    self.tasks.push(Task::Try {
-                        state: one_on,
-                        matched,
-                        took: Some(state.step),
-                    });
+                    self.tasks.push(Task::Try { state: one_on, matched, took: Some(state.step) });
                 }
                 self.tasks.push(skip_to(state.step + 1));
             }
@@ -224,11 +198,7 @@ impl Search<'_> {
                         let counts = !satisfied || *times.end() < self.frames.len();
                         let repeats = state.repeats + usize::from(counts);
                         let bindings = self.intern(bound, state.bindings);
-                        let next = State {
-                            repeats,
-                            bindings,
-                            ..one_on
-                        };
+                        let next = State { repeats, bindings, ..one_on };
                         self.tasks.push(Task::Try {
                             state: next,
                             matched: matched + 1,
@@ -247,10 +217,8 @@ impl Search<'_> {
         if bound.all().len() == self.binding_sets[before].all().len() {
             return before;
         }
-        let values = bound
-            .all()
-            .iter()
-            .map(|binding| (binding.name.clone(), binding.value.clone()));
+        let values =
+            bound.all().iter().map(|binding| (binding.name.clone(), binding.value.clone()));
         *self.binding_ids.entry(values.collect()).or_insert_with(|| {
             self.binding_sets.push(bound);
             self.binding_sets.len() - 1
@@ -259,48 +227,29 @@ impl Search<'_> {
 
     fn note(&mut self, state: State, matched: usize, ending: Ending) {
         let nearness = match &ending {
-            Ending::WrongFrame(FrameMiss {
-                miss: super::text::Miss::Conflict(_),
-                ..
-            }) => usize::MAX,
+            Ending::WrongFrame(FrameMiss { miss: super::text::Miss::Conflict(_), .. }) => {
+                usize::MAX
+            }
             Ending::WrongFrame(miss) => miss.field,
             _ => 0,
         };
-        let rank = (
-            matches!(ending, Ending::Refused(_)),
-            matched,
-            nearness,
-            state.position,
-        );
-        if self
-            .best_by_step
-            .get(&state.step)
-            .is_none_or(|(best, ..)| rank > *best)
-        {
+        let rank = (matches!(ending, Ending::Refused(_)), matched, nearness, state.position);
+        if self.best_by_step.get(&state.step).is_none_or(|(best, ..)| rank > *best) {
             let attempt = self.attempt(state, matched, ending);
-            self.best_by_step
-                .insert(state.step, (rank, self.path[state.position], attempt));
+            self.best_by_step.insert(state.step, (rank, self.path[state.position], attempt));
         }
     }
 
     /// `taken_by` costs as much as the stack is deep, so only attempts that are kept get it.
     fn attempt(&self, state: State, matched: usize, ending: Ending) -> Attempt {
         let bound = self.binding_sets[state.bindings].clone();
-        Attempt {
-            taken_by: Vec::new(),
-            step: state.step,
-            matched,
-            ending,
-            bound,
-        }
+        Attempt { taken_by: Vec::new(), step: state.step, matched, ending, bound }
     }
 
     fn taken_by(&self, last_link: usize) -> Vec<usize> {
         let links = std::iter::successors(Some(last_link), |link| Some(self.links[*link].1));
-        let mut steps: Vec<usize> = links
-            .take_while(|link| *link != 0)
-            .map(|link| self.links[link].0)
-            .collect();
+        let mut steps: Vec<usize> =
+            links.take_while(|link| *link != 0).map(|link| self.links[link].0).collect();
         steps.reverse();
         steps
     }
@@ -310,13 +259,10 @@ impl Search<'_> {
         const KEPT: usize = 8;
         let mut failures: Vec<_> = self.best_by_step.values().collect();
         failures.sort_by_key(|(rank, ..)| std::cmp::Reverse(*rank));
-        let failures = failures
-            .into_iter()
-            .take(KEPT)
-            .map(|(_, link, attempt)| Attempt {
-                taken_by: self.taken_by(*link),
-                ..attempt.clone()
-            });
+        let failures = failures.into_iter().take(KEPT).map(|(_, link, attempt)| Attempt {
+            taken_by: self.taken_by(*link),
+            ..attempt.clone()
+        });
         success.into_iter().chain(failures).collect()
     }
 }

@@ -73,10 +73,7 @@ impl Pattern {
     pub fn parse(list: &str) -> Result<Pattern, PatternError> {
         let node = Node::parse("pattern".into(), list).map_err(PatternError)?;
         let stack = StackPattern::read(&node).map_err(PatternError)?;
-        Ok(Pattern {
-            stack,
-            conditions: Vec::new(),
-        })
+        Ok(Pattern { stack, conditions: Vec::new() })
     }
 
     /// Adds a condition, which sees each match and may refuse it with a reason.
@@ -95,25 +92,14 @@ impl Pattern {
         let pattern = &self.stack;
         let mut judge = |complete: &Attempt| {
             let found = self.found(frames, complete);
-            let verdict = self
-                .conditions
-                .iter()
-                .try_for_each(|condition| condition(&found));
+            let verdict = self.conditions.iter().try_for_each(|condition| condition(&found));
             Ok(verdict.map_or_else(Verdict::Refuse, |()| Verdict::Accept))
         };
-        let Ok(attempts) = matcher::search(
-            pattern,
-            frames,
-            &Bindings::default(),
-            &Budget::new(),
-            &mut judge,
-        ) else {
+        let Ok(attempts) =
+            matcher::search(pattern, frames, &Bindings::default(), &Budget::new(), &mut judge)
+        else {
             let finding = Box::new(out_of_steps(&pattern.place));
-            return Err(Mismatch {
-                kind: MismatchKind::StepLimit,
-                matched: 0,
-                finding,
-            });
+            return Err(Mismatch { kind: MismatchKind::StepLimit, matched: 0, finding });
         };
         let attempt = &attempts[0];
         let kind = match attempt.ending {
@@ -121,19 +107,8 @@ impl Pattern {
             Ending::Refused(_) => MismatchKind::Refused,
             _ => MismatchKind::NoMatch,
         };
-        let finding = Box::new(
-            Explained {
-                pattern,
-                frames,
-                attempt,
-            }
-            .finding("frames"),
-        );
-        Err(Mismatch {
-            kind,
-            matched: attempt.matched,
-            finding,
-        })
+        let finding = Box::new(Explained { pattern, frames, attempt }.finding("frames"));
+        Err(Mismatch { kind, matched: attempt.matched, finding })
     }
 
     pub(crate) fn names_function(&self, test: fn(&str) -> bool) -> bool {
@@ -144,11 +119,7 @@ impl Pattern {
         let bindings = complete.bound.all().iter();
         Match {
             frames,
-            items: complete
-                .taken_by
-                .iter()
-                .map(|step| self.stack.steps[*step].item)
-                .collect(),
+            items: complete.taken_by.iter().map(|step| self.stack.steps[*step].item).collect(),
             bindings: bindings
                 .map(|binding| (binding.name.clone(), binding.value.clone()))
                 .collect(),
@@ -166,16 +137,12 @@ impl<'f> Match<'f> {
 
     /// The value of the named group `name`.
     pub fn binding(&self, name: &str) -> Option<&str> {
-        self.bindings()
-            .find(|(bound, _)| *bound == name)
-            .map(|(_, value)| value)
+        self.bindings().find(|(bound, _)| *bound == name).map(|(_, value)| value)
     }
 
     /// Every named group with its value, in the order in which they were bound.
     pub fn bindings(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.bindings
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_str()))
+        self.bindings.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 }
 
@@ -200,10 +167,7 @@ impl fmt::Debug for Pattern {
 impl fmt::Display for PatternError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)?;
-        self.0
-            .place
-            .iter()
-            .try_for_each(|place| write!(f, " (at `{}`)", place.quoted()))
+        self.0.place.iter().try_for_each(|place| write!(f, " (at `{}`)", place.quoted()))
     }
 }
 

@@ -31,11 +31,8 @@ pub(super) enum Action {
 
 impl StackPattern {
     pub(crate) fn read(node: &Node) -> Result<StackPattern, Problem> {
-        let mut pattern = StackPattern {
-            place: node.place.clone(),
-            steps: Vec::new(),
-            items: Vec::new(),
-        };
+        let mut pattern =
+            StackPattern { place: node.place.clone(), steps: Vec::new(), items: Vec::new() };
         node.each(|item| {
             pattern.add(item)?;
             pattern.items.push(item.place.clone());
@@ -72,9 +69,7 @@ impl StackPattern {
             Ok((start, self.push(Action::Branch(Vec::new()))))
         })?;
         if spans.is_empty() {
-            return Err(alternatives
-                .place
-                .problem("`any` needs at least one sequence"));
+            return Err(alternatives.place.problem("`any` needs at least one sequence"));
         }
         let end = self.steps.len();
         self.steps[branch].action = Action::Branch(spans.iter().map(|(start, _)| *start).collect());
@@ -85,10 +80,7 @@ impl StackPattern {
     }
 
     fn push(&mut self, action: Action) -> usize {
-        self.steps.push(Step {
-            action,
-            item: self.items.len(),
-        });
+        self.steps.push(Step { action, item: self.items.len() });
         self.steps.len() - 1
     }
 
@@ -100,18 +92,12 @@ impl StackPattern {
     }
 
     pub(super) fn names_function(&self, test: fn(&str) -> bool) -> bool {
-        self.frame_patterns()
-            .filter_map(FramePattern::function)
-            .any(test)
+        self.frame_patterns().filter_map(FramePattern::function).any(test)
     }
 
     /// Whether this is nothing but gaps, which every stack matches.
     pub(super) fn matches_anything(&self) -> bool {
-        !self.steps.is_empty()
-            && self
-                .steps
-                .iter()
-                .all(|step| matches!(step.action, Action::Gap))
+        !self.steps.is_empty() && self.steps.iter().all(|step| matches!(step.action, Action::Gap))
     }
 }
 

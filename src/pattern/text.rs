@@ -45,10 +45,7 @@ impl Text {
         if let Some(literal) = node.as_text() {
             return Ok(Text::literal(literal, &node.place));
         }
-        let table = node
-            .as_table()
-            .map(|table| table.only(&["regex"]))
-            .transpose()?;
+        let table = node.as_table().map(|table| table.only(&["regex"])).transpose()?;
         match table.and_then(|table| table.get("regex")) {
             Some(source) => Text::regex(source),
             None => Err(node.expected("a string or `{ regex = '...' }`")),
@@ -57,18 +54,12 @@ impl Text {
 
     pub(super) fn literal(text: &str, place: &Place) -> Text {
         let form = Form::Literal(text.to_owned());
-        Text {
-            place: place.clone(),
-            form,
-        }
+        Text { place: place.clone(), form }
     }
 
     pub(super) fn regex(source: &Node) -> Result<Text, Problem> {
         let form = Form::Regex(read_regex(source)?);
-        Ok(Text {
-            place: source.place.clone(),
-            form,
-        })
+        Ok(Text { place: source.place.clone(), form })
     }
 
     pub(crate) fn as_literal(&self) -> Option<&str> {
@@ -100,11 +91,7 @@ impl Text {
             if !binds && regex.is_match(spelling) {
                 return Ok(bound.clone());
             }
-            for captures in binds
-                .then(|| regex.captures_iter(spelling))
-                .into_iter()
-                .flatten()
-            {
+            for captures in binds.then(|| regex.captures_iter(spelling)).into_iter().flatten() {
                 let mut values = regex
                     .capture_names()
                     .flatten()
@@ -162,9 +149,7 @@ impl Bindings {
                     value: value.to_owned(),
                     place: place.clone(),
                 };
-                Ok(Bindings(Some(
-                    self.all().iter().cloned().chain([added]).collect(),
-                )))
+                Ok(Bindings(Some(self.all().iter().cloned().chain([added]).collect())))
             }
         }
     }
@@ -199,11 +184,7 @@ pub(crate) fn read_regex(node: &Node) -> Result<Arc<Regex>, Problem> {
         Regex::new(source).map_err(|error| {
             // The last line is the reason. Those above redraw the regex, as the report does anyway.
             let text = error.to_string();
-            let reason = text
-                .lines()
-                .last()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
+            let reason = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
             node.place.problem(format!("invalid regex: {reason}"))
         })
     })

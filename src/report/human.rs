@@ -33,11 +33,7 @@ impl Painter {
     }
 
     pub(crate) fn paint(self, style: Style, text: impl std::fmt::Display) -> String {
-        if self.colour {
-            format!("{style}{text}{style:#}")
-        } else {
-            text.to_string()
-        }
+        if self.colour { format!("{style}{text}{style:#}") } else { text.to_string() }
     }
 
     /// Everything that there is to say of a test that did not pass.
@@ -49,23 +45,13 @@ impl Painter {
         }
         text += &self.rows(&outcome.attempts);
         let mut step = |label: &str, command: &str| {
-            let _ = writeln!(
-                text,
-                "{} {}",
-                self.paint(Style::new().bold(), label),
-                printable(command)
-            );
+            let _ =
+                writeln!(text, "{} {}", self.paint(Style::new().bold(), label), printable(command));
         };
         step("rerun:", &next.rerun);
-        if outcome
-            .findings
-            .iter()
-            .any(|finding| finding.rule == "snapshot")
-        {
+        if outcome.findings.iter().any(|finding| finding.rule == "snapshot") {
             step("if the new trace is right:", &next.update);
-            next.review
-                .iter()
-                .for_each(|review| step("or look at every change:", review));
+            next.review.iter().for_each(|review| step("or look at every change:", review));
         }
         text
     }
@@ -81,11 +67,7 @@ impl Painter {
         } else if let Some(case) = case {
             group = group.element(Origin::path(path_of(case)));
         }
-        let renderer = if self.colour {
-            Renderer::styled()
-        } else {
-            Renderer::plain()
-        };
+        let renderer = if self.colour { Renderer::styled() } else { Renderer::plain() };
         let mut text = renderer.render(&[group]) + "\n";
         if !finding.evidence.is_empty() {
             text = text + "\n" + &self.rows(&finding.evidence);

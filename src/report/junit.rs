@@ -28,8 +28,7 @@ impl Junit {
                 .set_description(legal(&details()));
         }
         let mut test = TestCase::new(legal(&printable(&outcome.identity.name)), status);
-        test.set_classname(legal(&printable(&outcome.identity.case)))
-            .set_time(outcome.duration);
+        test.set_classname(legal(&printable(&outcome.identity.case))).set_time(outcome.duration);
         self.0.push(test);
     }
 

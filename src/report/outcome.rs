@@ -48,9 +48,7 @@ pub(crate) struct Outcome {
 
 impl Identity {
     pub(crate) fn new(root: &Path, file: &CaseFile, mode: Option<String>) -> Identity {
-        let name = mode
-            .as_ref()
-            .map_or(file.name.clone(), |mode| format!("{}::{mode}", file.name));
+        let name = mode.as_ref().map_or(file.name.clone(), |mode| format!("{}::{mode}", file.name));
         Identity {
             name,
             case: file.name.clone(),

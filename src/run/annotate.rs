@@ -46,11 +46,7 @@ pub(super) fn annotate(
         }
     });
     find_embedded(trace);
-    trace.edit_all(|error| {
-        error
-            .frames
-            .retain(|frame| frame.file.as_ref() != Some(&probe))
-    });
+    trace.edit_all(|error| error.frames.retain(|frame| frame.file.as_ref() != Some(&probe)));
 
     let bases: Vec<PathBuf> = [scratch.work()]
         .into_iter()
@@ -67,14 +63,8 @@ pub(super) fn annotate(
     let mut annotator = Annotator::new(paths, sources, Some(session.folder()), job.needs);
     annotator.locate(trace);
     let own = own_places(job, scratch);
-    let classifier = Classifier::new(
-        job.classes,
-        &ran.packages,
-        &bases,
-        standard_library,
-        &own,
-        trace,
-    );
+    let classifier =
+        Classifier::new(job.classes, &ran.packages, &bases, standard_library, &own, trace);
     annotator.describe(trace, &classifier)?;
 
     let labels = [(scratch.work(), "[scratch]"), (scratch.temp(), "[temp]")];
@@ -99,9 +89,7 @@ fn own_places(job: Job<'_>, scratch: &Scratch) -> Vec<PathBuf> {
     let suite = Some(job.root.folder.clone()).filter(|folder| is_case && folder != job.project());
     let program = job.program.entry.as_ref().map(|_| job.entry_path(scratch));
     let places = suite.into_iter().chain(program);
-    places
-        .flat_map(|place| place.canonicalize().into_iter().chain([place]))
-        .collect()
+    places.flat_map(|place| place.canonicalize().into_iter().chain([place])).collect()
 }
 
 /// Where a command's own files are. Some runtimes, as Java does, print a file's name alone.
@@ -131,18 +119,11 @@ pub(crate) fn annotate_printed(trace: &mut Trace) {
         .collect();
     bases.insert(0, here);
     let (sources, classes) = (Sources::default(), Classes::default());
-    let paths = Paths {
-        bases: &bases,
-        nearby: Vec::new(),
-        temp: None,
-        standard_library: None,
-    };
+    let paths = Paths { bases: &bases, nearby: Vec::new(), temp: None, standard_library: None };
     let mut annotator = Annotator::new(paths, &sources, None, Needs::default());
     annotator.locate(trace);
     let classifier = Classifier::new(&classes, &HashMap::new(), &bases, None, &[], trace);
-    annotator
-        .describe(trace, &classifier)
-        .expect("only a source map can be bad");
+    annotator.describe(trace, &classifier).expect("only a source map can be bad");
 }
 
 fn find_embedded(trace: &mut Trace) {
@@ -151,13 +132,7 @@ fn find_embedded(trace: &mut Trace) {
         if error.embedded.is_empty() {
             error.embedded = parse::embedded(&error.message);
         }
-        pending.extend(
-            error
-                .cause
-                .as_deref_mut()
-                .into_iter()
-                .chain(error.context.as_deref_mut()),
-        );
+        pending.extend(error.cause.as_deref_mut().into_iter().chain(error.context.as_deref_mut()));
         pending.extend(&mut error.members);
     }
 }
@@ -203,52 +178,38 @@ impl<'a> Annotator<'a> {
 
     /// Gives each frame its file and line, which is all that classes go by.
     fn locate(&mut self, trace: &mut Trace) {
-        trace.edit_all(|error| {
-            error
-                .frames
-                .iter_mut()
-                .for_each(|frame| self.locate_frame(frame))
-        });
+        trace.edit_all(|error| error.frames.iter_mut().for_each(|frame| self.locate_frame(frame)));
     }
 
     fn locate_frame(&mut self, frame: &mut Frame) {
-        let mut site = Site {
-            source_printed: frame.source.is_some(),
-            ..Site::default()
-        };
+        let mut site = Site { source_printed: frame.source.is_some(), ..Site::default() };
         if let Some(printed) = frame.file.take() {
             let paths = &self.paths;
             let (full, short) = self.resolved.entry(printed).or_insert_with_key(|printed| {
                 let full = paths.resolve(printed);
-                let short = if full.is_absolute() {
-                    paths.shorten(&full, None)
-                } else {
-                    printed.clone()
-                };
+                let short =
+                    if full.is_absolute() { paths.shorten(&full, None) } else { printed.clone() };
                 (full.to_string_lossy().into_owned(), short)
             });
             (site.path, frame.file) = (full.clone(), Some(short.clone()));
         }
         if let (Some(source), Some(number)) = (self.source(&site.path), frame.line) {
-            site.line = source.line(number).map_or(SiteLine::OutsideFile, |text| {
-                SiteLine::Text(text.to_owned())
-            });
+            site.line = source
+                .line(number)
+                .map_or(SiteLine::OutsideFile, |text| SiteLine::Text(text.to_owned()));
         }
         let line = match &site.line {
             SiteLine::Text(line) => Some(line),
             _ => frame.source.as_ref(),
         };
-        let (marker, quotes) = match Path::new(&site.path)
-            .extension()
-            .and_then(|extension| extension.to_str())
-        {
-            Some("rs" | "go" | "java" | "c" | "cpp") => ("//", &['"'][..]),
-            Some(extension) if SCRIPTS.contains(&extension) => ("//", &['"', '\'', '`'][..]),
-            _ => ("#", &['"', '\''][..]),
-        };
-        frame.comment = line
-            .and_then(|line| trailing_comment(line, marker, quotes))
-            .map(str::to_owned);
+        let (marker, quotes) =
+            match Path::new(&site.path).extension().and_then(|extension| extension.to_str()) {
+                Some("rs" | "go" | "java" | "c" | "cpp") => ("//", &['"'][..]),
+                Some(extension) if SCRIPTS.contains(&extension) => ("//", &['"', '\'', '`'][..]),
+                _ => ("#", &['"', '\''][..]),
+            };
+        frame.comment =
+            line.and_then(|line| trailing_comment(line, marker, quotes)).map(str::to_owned);
         frame.source = frame.source.clone().or(line.cloned());
         frame.site = Some(Box::new(site));
     }
@@ -271,10 +232,8 @@ impl<'a> Annotator<'a> {
     fn describe_frame(&mut self, frame: &mut Frame, classifier: &Classifier<'_>) {
         let Some(site) = &mut frame.site else { return };
         let path = Path::new(&site.path);
-        let is_outside = frame
-            .file
-            .as_ref()
-            .is_some_and(|file| *file == site.path || file.starts_with("../"));
+        let is_outside =
+            frame.file.as_ref().is_some_and(|file| *file == site.path || file.starts_with("../"));
         if is_outside && path.is_absolute() {
             frame.file = Some(self.paths.shorten(path, classifier.package_base(path)));
         }
@@ -291,11 +250,8 @@ impl<'a> Annotator<'a> {
         {
             let python = source.as_python();
             frame.comment = python.comment_at(line).map(str::to_owned);
-            let scopes: Vec<String> = python
-                .scopes_at(line)
-                .into_iter()
-                .map(str::to_owned)
-                .collect();
+            let scopes: Vec<String> =
+                python.scopes_at(line).into_iter().map(str::to_owned).collect();
             // pytest's long style names a function only by showing its `def`.
             if is_unnamed {
                 frame.function = scopes.iter().rfind(|scope| scope.starts_with('<')).cloned();
@@ -314,18 +270,11 @@ impl<'a> Annotator<'a> {
                 Some(_) => crate::origin::SourceMap::for_generated_file(Path::new(&path)),
                 None => Ok(None),
             };
-            self.maps.insert(
-                path.clone(),
-                map.map_err(|error| Problem::new(error.to_string()))?,
-            );
+            self.maps.insert(path.clone(), map.map_err(|error| Problem::new(error.to_string()))?);
         }
-        let generated = Frame {
-            file: Some(path.clone()),
-            ..frame.clone()
-        };
-        let Some(mut origin) = self.maps[&path]
-            .as_ref()
-            .and_then(|map| map.translate_frame(&generated))
+        let generated = Frame { file: Some(path.clone()), ..frame.clone() };
+        let Some(mut origin) =
+            self.maps[&path].as_ref().and_then(|map| map.translate_frame(&generated))
         else {
             return Ok(());
         };
@@ -347,13 +296,8 @@ impl<'a> Annotator<'a> {
     fn source(&mut self, path: &str) -> Option<Arc<Source>> {
         if !self.texts.contains_key(path) {
             let file = Path::new(path);
-            let is_scratch = self
-                .session
-                .is_some_and(|session| file.starts_with(session));
-            let source = file
-                .is_absolute()
-                .then(|| self.sources.read(file, is_scratch))
-                .flatten();
+            let is_scratch = self.session.is_some_and(|session| file.starts_with(session));
+            let source = file.is_absolute().then(|| self.sources.read(file, is_scratch)).flatten();
             self.texts.insert(path.to_owned(), source);
         }
         self.texts[path].clone()

@@ -31,34 +31,23 @@ impl<'a> Classifier<'a> {
     ) -> Self {
         let mut packages = HashMap::new();
         for name in classes.package_names() {
-            let mut places = imported
-                .get(name)
-                .cloned()
-                .unwrap_or_else(|| places_among(name, bases, trace));
+            let mut places =
+                imported.get(name).cloned().unwrap_or_else(|| places_among(name, bases, trace));
             // Some runtimes report paths with their links resolved, and some do not.
-            let resolved: Vec<PathBuf> = places
-                .iter()
-                .filter_map(|place| place.canonicalize().ok())
-                .collect();
+            let resolved: Vec<PathBuf> =
+                places.iter().filter_map(|place| place.canonicalize().ok()).collect();
             places.extend(resolved);
             let frames = || trace.walk().flat_map(|error| &error.frames);
             if !places.is_empty() || frames().any(|frame| is_in_crate(frame, name)) {
                 packages.insert(name, places);
             }
         }
-        Classifier {
-            classes,
-            packages,
-            standard_library,
-            own,
-        }
+        Classifier { classes, packages, standard_library, own }
     }
 
     pub(super) fn classify(&self, frames: &mut [Frame]) {
         let mut placeless = Vec::new();
-        let is_rust = frames
-            .iter()
-            .any(|frame| frame.function_name().contains("::"));
+        let is_rust = frames.iter().any(|frame| frame.function_name().contains("::"));
         for (index, frame) in frames.iter_mut().enumerate() {
             let picks = |selectors: &[Selector]| {
                 selectors.iter().any(|selector| self.picks(selector, frame))
@@ -72,11 +61,8 @@ impl<'a> Classifier<'a> {
                 _ if is_rust && is_native_entry(frame) => Class::Runtime,
                 _ => Class::User,
             };
-            let has_default_runtime = self
-                .classes
-                .runtime
-                .as_ref()
-                .is_none_or(|added| !added.is_empty());
+            let has_default_runtime =
+                self.classes.runtime.as_ref().is_none_or(|added| !added.is_empty());
             if frame.class == Class::User && frame.file.is_none() && has_default_runtime {
                 placeless.push(index);
             }
@@ -95,11 +81,7 @@ impl<'a> Classifier<'a> {
 
     /// The package that holds `path`, as the folder above it.
     pub(super) fn package_base(&self, path: &Path) -> Option<&Path> {
-        self.packages
-            .values()
-            .flatten()
-            .find(|place| path.starts_with(place))?
-            .parent()
+        self.packages.values().flatten().find(|place| path.starts_with(place))?.parent()
     }
 
     fn picks(&self, selector: &Selector, frame: &Frame) -> bool {
@@ -112,8 +94,7 @@ impl<'a> Classifier<'a> {
         let path = Path::new(full_path(frame));
         let is_inside = |place: &PathBuf| {
             let mut own = self.own.iter();
-            path.strip_prefix(place)
-                .is_ok_and(|rest| !rest.iter().any(is_install_folder))
+            path.strip_prefix(place).is_ok_and(|rest| !rest.iter().any(is_install_folder))
                 && !own.any(|own| path.starts_with(own) && own.starts_with(place))
         };
         // A user's `impl` for a crate's type bears that crate's name, so the file is asked first.
@@ -136,10 +117,7 @@ impl<'a> Classifier<'a> {
         let function = frame.function_name();
         let starts_with_any =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
-        match Path::new(path)
-            .extension()
-            .and_then(|extension| extension.to_str())
-        {
+        match Path::new(path).extension().and_then(|extension| extension.to_str()) {
             _ if FILES.is_match(path) => true,
             Some("py") => self.is_python_library(Path::new(path)),
             Some("java") => starts_with_any(&["java.", "javax.", "jdk.", "sun.", "com.sun."]),
@@ -148,9 +126,7 @@ impl<'a> Classifier<'a> {
                     || starts_with_any(&["runtime.", "runtime/", "testing.", "reflect."])
             }
             _ if path.is_empty() => {
-                ["std", "core", "alloc", "__rustc"]
-                    .iter()
-                    .any(|name| is_in_crate(frame, name))
+                ["std", "core", "alloc", "__rustc"].iter().any(|name| is_in_crate(frame, name))
                     || starts_with_any(&["__rust_", "__libc_", "rust_begin_unwind"])
                     || function == "_start"
             }
@@ -167,9 +143,8 @@ impl<'a> Classifier<'a> {
 pub(super) fn python_library_part<'p>(path: &'p Path, library: Option<&Path>) -> Option<&'p Path> {
     let looks_like_library = |folder: &&Path| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let is_versioned = name
-            .strip_prefix("python3.")
-            .is_some_and(|minor| minor.starts_with(char::is_numeric));
+        let is_versioned =
+            name.strip_prefix("python3.").is_some_and(|minor| minor.starts_with(char::is_numeric));
         is_versioned
             && folder
                 .parent()
@@ -178,15 +153,11 @@ pub(super) fn python_library_part<'p>(path: &'p Path, library: Option<&Path>) ->
     let library = library
         .filter(|library| path.starts_with(library))
         .or_else(|| path.ancestors().find(looks_like_library))?;
-    path.strip_prefix(library)
-        .ok()
-        .filter(|rest| !rest.iter().any(is_install_folder))
+    path.strip_prefix(library).ok().filter(|rest| !rest.iter().any(is_install_folder))
 }
 
 pub(super) fn is_install_folder(name: &std::ffi::OsStr) -> bool {
-    ["site-packages", "dist-packages", "node_modules"]
-        .iter()
-        .any(|folder| name == *folder)
+    ["site-packages", "dist-packages", "node_modules"].iter().any(|folder| name == *folder)
 }
 
 /// What C puts around a Rust stack. A Rust `main` has its crate in its name.
@@ -220,17 +191,13 @@ fn places_among(name: &str, bases: &[PathBuf], trace: &Trace) -> Vec<PathBuf> {
         .flat_map(|base| spellings.iter().map(move |spelling| base.join(spelling)));
     let mut places: Vec<PathBuf> = local.filter(|place| place.exists()).take(1).collect();
 
-    let mut paths: Vec<&str> = trace
-        .walk()
-        .flat_map(|error| &error.frames)
-        .map(full_path)
-        .collect();
+    let mut paths: Vec<&str> =
+        trace.walk().flat_map(|error| &error.frames).map(full_path).collect();
     paths.sort_unstable();
     paths.dedup();
     for path in paths.into_iter().map(Path::new) {
-        let install = path
-            .ancestors()
-            .find(|folder| folder.file_name().is_some_and(is_install_folder));
+        let install =
+            path.ancestors().find(|folder| folder.file_name().is_some_and(is_install_folder));
         let installed = install
             .into_iter()
             .flat_map(|folder| spellings.iter().map(|spelling| folder.join(spelling)));

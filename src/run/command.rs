@@ -18,11 +18,7 @@ pub(super) fn run(
     for word in &job.program.command {
         let filled = job.with_paths(word, scratch);
         words.push(match word.contains("{python}") {
-            true => fill(
-                &filled,
-                "{python}",
-                &python.for_program(job.program, job.root, session)?,
-            ),
+            true => fill(&filled, "{python}", &python.for_program(job.program, job.root, session)?),
             false => filled,
         });
     }
@@ -44,10 +40,7 @@ fn executable(written: &str, job: Job<'_>, scratch: &Scratch) -> PathBuf {
     let bases =
         [&scratch.work(), job.program.folder(), job.project()].map(|base| base.join(written));
     let is_path = Path::new(written).components().count() > 1;
-    bases
-        .into_iter()
-        .find(|path| is_path && path.is_file())
-        .unwrap_or_else(|| written.into())
+    bases.into_iter().find(|path| is_path && path.is_file()).unwrap_or_else(|| written.into())
 }
 
 /// The interpreter and argument after `#!` in one of `files`, which have no permission to execute.

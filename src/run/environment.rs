@@ -43,12 +43,7 @@ impl Job<'_> {
             command.env_remove(name);
         }
         command.envs(PINNED.iter().copied());
-        command.envs(
-            self.program
-                .env
-                .iter()
-                .map(|(name, value)| (name, self.with_project(value))),
-        );
+        command.envs(self.program.env.iter().map(|(name, value)| (name, self.with_project(value))));
         command
     }
 
@@ -59,9 +54,7 @@ impl Job<'_> {
         scratch: &Scratch,
     ) -> Command {
         let mut command = self.command(program);
-        command
-            .current_dir(scratch.work())
-            .envs(self.run_variables(scratch));
+        command.current_dir(scratch.work()).envs(self.run_variables(scratch));
         command
     }
 
@@ -71,25 +64,16 @@ impl Job<'_> {
             .into_iter()
             .filter(|name| !self.program.env.contains_key(*name));
         let temp = temp.map(|name| (name, scratch.temp().into()));
-        temp.chain([(MARK, scratch.folder.join("").into())])
-            .collect()
+        temp.chain([(MARK, scratch.folder.join("").into())]).collect()
     }
 
     /// The case's `args`, with their placeholders filled in.
     pub(super) fn args(&self, scratch: &Scratch) -> Vec<String> {
-        self.program
-            .args
-            .iter()
-            .map(|word| self.with_paths(word, scratch))
-            .collect()
+        self.program.args.iter().map(|word| self.with_paths(word, scratch)).collect()
     }
 
     pub(super) fn with_paths(&self, word: &str, scratch: &Scratch) -> String {
-        fill(
-            &self.with_project(word),
-            "{program}",
-            &self.entry_path(scratch),
-        )
+        fill(&self.with_project(word), "{program}", &self.entry_path(scratch))
     }
 
     fn with_project(&self, word: &str) -> String {

@@ -16,11 +16,7 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// Waits only for a thread that is working on the same key.
     pub(super) fn get(&self, key: K, work: impl FnOnce() -> V) -> V {
         let cell = Arc::clone(
-            self.0
-                .lock()
-                .expect("no work is done under the lock")
-                .entry(key)
-                .or_default(),
+            self.0.lock().expect("no work is done under the lock").entry(key).or_default(),
         );
         cell.get_or_init(work).clone()
     }

@@ -131,11 +131,7 @@ impl Runner {
         formats: Vec<Arc<dyn Format>>,
         watch: bool,
     ) -> Runner {
-        Runner {
-            python: python::Interpreters::new(python, watch),
-            formats,
-            ..Runner::default()
-        }
+        Runner { python: python::Interpreters::new(python, watch), formats, ..Runner::default() }
     }
 
     /// Tells of a job before any is run, so that all Rust programs can be built at once.
@@ -168,18 +164,11 @@ impl Runner {
         let (trace, cyclic) = match (job.program.capture, live) {
             (Capture::Exception, Some(live)) => (Some(live.trace), live.cyclic),
             (Capture::Exception, None) => (None, BTreeSet::new()),
-            _ => (
-                text::printed_trace(job.program, format, &ran.finished),
-                BTreeSet::new(),
-            ),
+            _ => (text::printed_trace(job.program, format, &ran.finished), BTreeSet::new()),
         };
         let mut trace = trace.ok_or_else(|| ran.finished.without_trace(job.program.capture))?;
         annotate::annotate(&mut trace, job, &ran, &scratch, session, &self.sources)?;
-        Ok(Captured {
-            trace,
-            live: job.program.capture == Capture::Exception,
-            cyclic,
-        })
+        Ok(Captured { trace, live: job.program.capture == Capture::Exception, cyclic })
     }
 
     fn execute(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
@@ -199,10 +188,7 @@ impl Runner {
 
     /// Started on first use, so that listing tests starts no process.
     fn session(&self) -> Result<&Session, Problem> {
-        self.session
-            .get_or_init(Session::start)
-            .as_ref()
-            .map_err(Problem::clone)
+        self.session.get_or_init(Session::start).as_ref().map_err(Problem::clone)
     }
 }
 

@@ -23,19 +23,12 @@ impl Paths<'_> {
         if path.is_absolute() {
             return without_dots(&path);
         }
-        let home = path
-            .strip_prefix("~")
-            .ok()
-            .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let mut candidates = home.into_iter().chain(
-            self.bases
-                .iter()
-                .chain(&self.nearby)
-                .map(|base| base.join(&path)),
-        );
-        candidates
-            .find(|candidate| candidate.is_file())
-            .map_or(path, |found| without_dots(&found))
+        let home =
+            path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let mut candidates = home
+            .into_iter()
+            .chain(self.bases.iter().chain(&self.nearby).map(|base| base.join(&path)));
+        candidates.find(|candidate| candidate.is_file()).map_or(path, |found| without_dots(&found))
     }
 
     /// `package_base` is the folder above the named package that holds `path`, if one does.
@@ -43,19 +36,13 @@ impl Paths<'_> {
         let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
         let after = |index: usize| parts[(index + 1).min(parts.len())..].join("/");
         let slashed = |rest: &Path| {
-            rest.iter()
-                .map(|part| part.to_string_lossy())
-                .collect::<Vec<_>>()
-                .join("/")
+            rest.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
         };
         let within = |base: &Path| path.strip_prefix(base).ok().map(slashed);
         let position = |name: &str| parts.iter().position(|part| part == name);
 
-        if let Some(index) = path
-            .iter()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rposition(is_install_folder)
+        if let Some(index) =
+            path.iter().collect::<Vec<_>>().into_iter().rposition(is_install_folder)
         {
             return after(index);
         }
@@ -77,19 +64,9 @@ impl Paths<'_> {
             return short;
         }
         // A link may stand in the project's path, and runtimes differ in whether they resolve it.
-        let resolved = || {
-            self.bases
-                .iter()
-                .find_map(|base| within(&base.canonicalize().ok()?))
-        };
-        let local = self
-            .bases
-            .iter()
-            .find_map(|base| within(base))
-            .or_else(resolved);
-        local
-            .or_else(|| within(package_base?))
-            .unwrap_or_else(|| self.beside_project(path))
+        let resolved = || self.bases.iter().find_map(|base| within(&base.canonicalize().ok()?));
+        let local = self.bases.iter().find_map(|base| within(base)).or_else(resolved);
+        local.or_else(|| within(package_base?)).unwrap_or_else(|| self.beside_project(path))
     }
 
     /// A file in a sibling of the project, or elsewhere in its repository, moves with the checkout.
@@ -128,9 +105,7 @@ fn in_cargo_folder(parts: &[Cow<'_, str>]) -> Option<String> {
 /// `anyhow-1.0.99` as `anyhow`.
 fn without_version(release: &str) -> &str {
     let before_dot = release.split('.').next().unwrap_or(release);
-    before_dot
-        .rsplit_once('-')
-        .map_or(release, |(name, _)| name)
+    before_dot.rsplit_once('-').map_or(release, |(name, _)| name)
 }
 
 fn without_dots(path: &Path) -> PathBuf {
@@ -162,11 +137,8 @@ pub(crate) fn replace_folder(text: &str, folder: &Path, label: &str) -> String {
 
 /// Where things are kept from one run of the harness to the next.
 pub(super) fn cache_folder() -> Result<PathBuf, Problem> {
-    let variable = |name| {
-        std::env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
+    let variable =
+        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let user_cache = || {
         variable("XDG_CACHE_HOME")
             .or_else(|| variable("LOCALAPPDATA"))
@@ -198,14 +170,8 @@ mod tests {
                 "/c/registry/src/index-0123456789abcdef/sha-1-0.9.0-rc.1/src/lib.rs",
                 "sha-1/src/lib.rs",
             ),
-            (
-                "/c/git/checkouts/grid-0123456789abcdef/4f2a9c1/src/lib.rs",
-                "grid/src/lib.rs",
-            ),
-            (
-                "/t/debug/build/grid-0123456789abcdef/out/table.rs",
-                "grid/[out]/table.rs",
-            ),
+            ("/c/git/checkouts/grid-0123456789abcdef/4f2a9c1/src/lib.rs", "grid/src/lib.rs"),
+            ("/t/debug/build/grid-0123456789abcdef/out/table.rs", "grid/[out]/table.rs"),
             ("/code/registry/src/store/disk.rs", "src/store/disk.rs"),
         ] {
             assert_eq!(paths.shorten(Path::new(full), None), short);

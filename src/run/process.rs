@@ -50,21 +50,14 @@ impl Supervisor {
     /// Also gives the ends that are to be the process's standard output and error.
     pub(super) fn new() -> io::Result<(Supervisor, [PipeWriter; 2])> {
         let (events, inbox) = channel();
-        let supervisor = Supervisor {
-            events,
-            inbox,
-            streams: Default::default(),
-        };
+        let supervisor = Supervisor { events, inbox, streams: Default::default() };
         let follow = |stream: &Arc<Mutex<Vec<u8>>>| {
             let (reader, writer) = io::pipe()?;
             let (stream, events) = (Arc::clone(stream), supervisor.events.clone());
             std::thread::Builder::new().spawn(move || collect(reader, &stream, &events))?;
             io::Result::Ok(writer)
         };
-        let writers = [
-            follow(&supervisor.streams[0])?,
-            follow(&supervisor.streams[1])?,
-        ];
+        let writers = [follow(&supervisor.streams[0])?, follow(&supervisor.streams[1])?];
         Ok((supervisor, writers))
     }
 
@@ -78,10 +71,7 @@ impl Supervisor {
         let (mut leader, mut open_streams) = (None, 2);
         let began = Instant::now();
         let mut ending = loop {
-            match self
-                .inbox
-                .recv_timeout(timeout.saturating_sub(began.elapsed()))
-            {
+            match self.inbox.recv_timeout(timeout.saturating_sub(began.elapsed())) {
                 Ok(Event::Started(pid)) => {
                     session.group_started(pid);
                     leader = Some(pid);
@@ -114,11 +104,7 @@ impl Supervisor {
         let [stdout, stderr] = self
             .streams
             .map(|stream| std::mem::take(&mut *stream.lock().expect("readers do not panic")));
-        Finished {
-            ending,
-            stdout,
-            stderr,
-        }
+        Finished { ending, stdout, stderr }
     }
 }
 
@@ -161,9 +147,8 @@ pub(super) fn run(
         let events = supervisor.events.clone();
         let _ = events.send(Event::Started(child.id()));
         std::thread::Builder::new().spawn(move || {
-            let _ = events.send(Event::Ended(
-                child.wait().map_or(Ending::Orphaned, Ending::Exited),
-            ));
+            let _ =
+                events.send(Event::Ended(child.wait().map_or(Ending::Orphaned, Ending::Exited)));
         })?;
         io::Result::Ok(supervisor)
     };
@@ -212,9 +197,7 @@ pub(super) fn kill_group(leader: u32, leader_lives: bool) {
 #[cfg(not(unix))]
 pub(super) fn kill_group(leader: u32, leader_lives: bool) {
     if leader_lives {
-        let _ = Command::new("taskkill")
-            .args(["/T", "/F", "/PID", &leader.to_string()])
-            .output();
+        let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
     }
 }
 
@@ -233,10 +216,7 @@ impl Finished {
             }
             Ending::Flooded => Finding::new(
                 "flood",
-                format!(
-                    "the program's output went over the limit of {} MiB",
-                    MAX_OUTPUT >> 20
-                ),
+                format!("the program's output went over the limit of {} MiB", MAX_OUTPUT >> 20),
             ),
             Ending::Orphaned => Finding::new(
                 "no-trace",
@@ -265,19 +245,13 @@ impl Finished {
 
     pub(super) fn last_output(&self) -> Vec<Row> {
         let mut rows = Vec::new();
-        for (name, bytes) in [
-            ("standard output", &self.stdout),
-            ("standard error", &self.stderr),
-        ] {
+        for (name, bytes) in [("standard output", &self.stdout), ("standard error", &self.stderr)] {
             let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(16 << 10)..]);
             let lines: Vec<&str> = text.trim_end().lines().collect();
             if !lines.is_empty() {
                 rows.push(Row::new(Sign::Heading, format!("the end of its {name}:")));
                 let last = &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..];
-                rows.extend(
-                    last.iter()
-                        .map(|line| Row::new(Sign::Context, clipped(line, 240))),
-                );
+                rows.extend(last.iter().map(|line| Row::new(Sign::Context, clipped(line, 240))));
             }
         }
         rows

@@ -42,10 +42,7 @@ impl Runner {
                 Subject::Package(name) => {
                     let session = self.session()?;
                     let interpreter = self.python.for_program(&settings.program, root, session)?;
-                    (
-                        name.as_str(),
-                        self.python.version_of(name, interpreter, root, session)?,
-                    )
+                    (name.as_str(), self.python.version_of(name, interpreter, root, session)?)
                 }
             };
             let found = match version {
@@ -53,10 +50,7 @@ impl Runner {
                 Some(version) => format!("{name} is {version}"),
                 None => format!("{name} is not installed"),
             };
-            return Ok(Some(format!(
-                "requires {}, but {found}",
-                requirement.written
-            )));
+            return Ok(Some(format!("requires {}, but {found}", requirement.written)));
         }
         Ok(None)
     }
@@ -68,11 +62,7 @@ impl Runner {
                 &format!("run {}", tool.display()),
             )?;
             let from_number = printed.trim_start_matches(|c: char| !c.is_ascii_digit());
-            Ok(from_number
-                .split_whitespace()
-                .next()
-                .unwrap_or_default()
-                .to_owned())
+            Ok(from_number.split_whitespace().next().unwrap_or_default().to_owned())
         })
     }
 }

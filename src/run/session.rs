@@ -36,18 +36,10 @@ impl Session {
         let start = || -> io::Result<Session> {
             let owner = tempfile::Builder::new().prefix("trytrace-").tempdir()?;
             // Programs report resolved paths, and on Windows a resolved path has a prefix that they drop.
-            let folder = if cfg!(unix) {
-                owner.path().canonicalize()?
-            } else {
-                owner.path().to_owned()
-            };
+            let folder =
+                if cfg!(unix) { owner.path().canonicalize()? } else { owner.path().to_owned() };
             let janitor = cfg!(unix).then(|| start_janitor(&folder)).transpose()?;
-            Ok(Session {
-                folder,
-                janitor,
-                runs: AtomicU64::new(0),
-                _owner: owner,
-            })
+            Ok(Session { folder, janitor, runs: AtomicU64::new(0), _owner: owner })
         };
         start().map_err(|error| cannot_write(&std::env::temp_dir(), &error))
     }
@@ -62,10 +54,7 @@ impl Session {
 
     pub(super) fn scratch(&self, files: &[(PathBuf, Arc<str>)]) -> Result<Scratch, Problem> {
         let number = self.next_number();
-        let scratch = Scratch {
-            number,
-            folder: self.folder.join(number.to_string()),
-        };
+        let scratch = Scratch { number, folder: self.folder.join(number.to_string()) };
         for folder in [&scratch.folder, &scratch.work(), &scratch.temp()] {
             std::fs::create_dir(folder).map_err(|error| cannot_write(folder, &error))?;
         }
@@ -94,11 +83,7 @@ impl Session {
     }
 
     fn order(&self, order: &str, subject: impl Display) {
-        if let Some(mut pipe) = self
-            .janitor
-            .as_ref()
-            .and_then(|janitor| janitor.stdin.as_ref())
-        {
+        if let Some(mut pipe) = self.janitor.as_ref().and_then(|janitor| janitor.stdin.as_ref()) {
             // Without a janitor, runs still end their own groups and remove their own folders.
             let _ = pipe.write_all(format!("{order} {subject}\n").as_bytes());
         }
@@ -139,23 +124,16 @@ fn start_janitor(folder: &Path) -> io::Result<Child> {
     let script = concat!("exec 3>&2 2>/dev/null\n", include_str!("janitor.sh"));
     janitor.args(["-c", script, "trytrace-janitor"]).arg(folder);
     let path = std::env::var("PATH").unwrap_or_default();
-    janitor
-        .env("PATH", format!("/usr/bin:/bin:{path}"))
-        .env("LC_ALL", "C")
-        .current_dir("/");
-    in_own_group(&mut janitor)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()
+    janitor.env("PATH", format!("/usr/bin:/bin:{path}")).env("LC_ALL", "C").current_dir("/");
+    in_own_group(&mut janitor).stdin(Stdio::piped()).stdout(Stdio::null()).spawn()
 }
 
 /// Writes `name` under `folder`, making the folders between.
 pub(super) fn write_file(folder: &Path, name: &Path, bytes: &[u8]) -> Result<(), Problem> {
     let path = folder.join(name);
     let between = path.parent().filter(|parent| *parent != folder);
-    let written = between
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(&path, bytes));
+    let written =
+        between.map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, bytes));
     written.map_err(|error| cannot_write(&path, &error))
 }
 

@@ -40,11 +40,7 @@ impl Sources {
     pub(super) fn read(&self, path: &Path, is_scratch: bool) -> Option<Arc<Source>> {
         let stamp = Stamp::of(path);
         stamp.0.filter(|(_, length)| *length <= MAX_SOURCE_BYTES)?;
-        let text = || {
-            Some(Arc::<str>::from(String::from_utf8_lossy(
-                &std::fs::read(path).ok()?,
-            )))
-        };
+        let text = || Some(Arc::<str>::from(String::from_utf8_lossy(&std::fs::read(path).ok()?)));
         if is_scratch {
             let text = text()?;
             cached(&self.by_text, Arc::clone(&text), || Some(text))
@@ -76,34 +72,18 @@ impl Source {
     fn new(text: Arc<str>) -> Source {
         let bytes = text.as_bytes();
         let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes.get(at + 1) != Some(&b'\n');
-        let after_breaks = memchr::memchr2_iter(b'\n', b'\r', bytes)
-            .filter(ends_line)
-            .map(|at| at + 1);
-        let line_starts = [0]
-            .into_iter()
-            .chain(after_breaks)
-            .filter(|start| *start < bytes.len())
-            .collect();
-        Source {
-            text,
-            line_starts,
-            python: OnceLock::new(),
-        }
+        let after_breaks =
+            memchr::memchr2_iter(b'\n', b'\r', bytes).filter(ends_line).map(|at| at + 1);
+        let line_starts =
+            [0].into_iter().chain(after_breaks).filter(|start| *start < bytes.len()).collect();
+        Source { text, line_starts, python: OnceLock::new() }
     }
 
     /// The trimmed text of a line, counted from 1.
     pub(super) fn line(&self, number: u32) -> Option<&str> {
         let index = (number as usize).checked_sub(1)?;
-        let end = self
-            .line_starts
-            .get(index + 1)
-            .copied()
-            .unwrap_or(self.text.len());
-        Some(
-            self.text[*self.line_starts.get(index)?..end]
-                .trim_start_matches('\u{feff}')
-                .trim(),
-        )
+        let end = self.line_starts.get(index + 1).copied().unwrap_or(self.text.len());
+        Some(self.text[*self.line_starts.get(index)?..end].trim_start_matches('\u{feff}').trim())
     }
 
     pub(super) fn as_python(&self) -> &PythonSource {
@@ -141,10 +121,7 @@ mod tests {
     #[test]
     fn a_marker_in_a_string_starts_no_comment() {
         let quotes = ['"', '\''];
-        assert_eq!(
-            trailing_comment(r#"get("http://a\"//") // boom"#, "//", &quotes),
-            Some("boom")
-        );
+        assert_eq!(trailing_comment(r#"get("http://a\"//") // boom"#, "//", &quotes), Some("boom"));
         assert_eq!(trailing_comment("get('http://a')", "//", &quotes), None);
     }
 

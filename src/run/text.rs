@@ -17,10 +17,7 @@ pub(super) fn format_of<'a>(
         None => Ok(None),
         Some(TextFormat::Regexes(format)) => Ok(Some(&**format)),
         Some(TextFormat::Named(name, place)) => {
-            let found = own
-                .iter()
-                .map(|format| &**format)
-                .find(|format| format.name() == name);
+            let found = own.iter().map(|format| &**format).find(|format| format.name() == name);
             found.or(parse::format(name)).map(Some).ok_or_else(|| {
                 let mut known: Vec<&str> = parse::format_names().collect();
                 known.extend(own.iter().map(|format| format.name()));
@@ -35,18 +32,12 @@ pub(super) fn printed_trace(
     format: Option<&dyn Format>,
     finished: &Finished,
 ) -> Option<Trace> {
-    let stream = if program.capture == Capture::Stdout {
-        &finished.stdout
-    } else {
-        &finished.stderr
-    };
+    let stream =
+        if program.capture == Capture::Stdout { &finished.stdout } else { &finished.stderr };
     let text = String::from_utf8_lossy(stream);
     let mut traces = match format {
         Some(format) => parse::find_as(format, &text),
-        None => parse::find(&text)
-            .into_iter()
-            .map(|found| found.trace)
-            .collect(),
+        None => parse::find(&text).into_iter().map(|found| found.trace).collect(),
     };
     match program.pick {
         Pick::First => traces.into_iter().next(),

@@ -90,11 +90,7 @@ impl Indented<'_, '_> {
             self.line("Traceback (most recent call last):")?;
         }
         for run in trace.frames.chunk_by(|a, b| a == b) {
-            let shown = if run.len() > SHOWN_REPEATS {
-                1
-            } else {
-                run.len()
-            };
+            let shown = if run.len() > SHOWN_REPEATS { 1 } else { run.len() };
             for frame in &run[..shown] {
                 self.line(format_args!("  {frame}"))?;
                 if let Some(source) = frame.source.as_deref().filter(|text| !text.is_empty()) {
@@ -102,10 +98,7 @@ impl Indented<'_, '_> {
                 }
             }
             if shown < run.len() {
-                self.line(format_args!(
-                    "  [repeated {} more times]",
-                    run.len() - shown
-                ))?;
+                self.line(format_args!("  [repeated {} more times]", run.len() - shown))?;
             }
         }
         match (&trace.kind, trace.message.is_empty()) {

@@ -139,12 +139,7 @@ impl Class {
 impl Trace {
     /// An error of this type and message, with these frames, outermost first.
     pub fn new(kind: impl Into<String>, message: impl Into<String>, frames: Vec<Frame>) -> Self {
-        Trace {
-            kind: Some(kind.into()),
-            message: message.into(),
-            frames,
-            ..Trace::default()
-        }
+        Trace { kind: Some(kind.into()), message: message.into(), frames, ..Trace::default() }
     }
 
     /// This error and every one under it, embedded stacks included.

@@ -15,20 +15,12 @@ impl Trace {
             cuts.map(move |(at, _)| &name[at + 1..])
         });
         let aliases = self.aliases.iter().map(String::as_str);
-        printed
-            .into_iter()
-            .chain(uncoded)
-            .chain(tails)
-            .chain(aliases)
+        printed.into_iter().chain(uncoded).chain(tails).chain(aliases)
     }
 
     /// The type and the first line of the message.
     pub(crate) fn summary(&self) -> String {
-        let parts = self
-            .kind
-            .as_deref()
-            .into_iter()
-            .chain(self.message.lines().next());
+        let parts = self.kind.as_deref().into_iter().chain(self.message.lines().next());
         parts.collect::<Vec<_>>().join(": ")
     }
 

@@ -59,31 +59,11 @@ const STACK_FAULTS: [(&str, &str, &str); 14] = [
     ("all doubled", "s + s", "extra-frame"),
     ("two swapped", "s[:-2] + [s[-1], s[-2]]", "extra-frame"),
     ("reversed", "s[::-1]", "extra-frame"),
-    (
-        "invented",
-        "s + [entry_of('def made_up(): yield', 'nowhere.py')]",
-        "extra-frame",
-    ),
-    (
-        "one line up",
-        "s[:-1] + [(*s[-1][:2], s[-1][2] - 1)]",
-        "location",
-    ),
-    (
-        "every line down",
-        "[(f, i, line + 1) for f, i, line in s]",
-        "location",
-    ),
-    (
-        "line of the def",
-        "[(f, i, f.f_code.co_firstlineno) for f, i, _ in s]",
-        "location",
-    ),
-    (
-        "line past the end",
-        "s[:-1] + [(*s[-1][:2], 9000)]",
-        "location",
-    ),
+    ("invented", "s + [entry_of('def made_up(): yield', 'nowhere.py')]", "extra-frame"),
+    ("one line up", "s[:-1] + [(*s[-1][:2], s[-1][2] - 1)]", "location"),
+    ("every line down", "[(f, i, line + 1) for f, i, line in s]", "location"),
+    ("line of the def", "[(f, i, f.f_code.co_firstlineno) for f, i, _ in s]", "location"),
+    ("line past the end", "s[:-1] + [(*s[-1][:2], 9000)]", "location"),
     ("column", "[(f, 0, line) for f, _, line in s]", "location"),
 ];
 
@@ -104,9 +84,8 @@ fn edited(old: &str, new: &str) -> String {
 #[test]
 fn the_unbroken_filter_has_no_finding() {
     let mut table = Table::new();
-    for (index, program) in [PLAIN, CAUSE, CONTEXT, GROUP, THREE_LINKS, NOTED, RECURSIVE]
-        .iter()
-        .enumerate()
+    for (index, program) in
+        [PLAIN, CAUSE, CONTEXT, GROUP, THREE_LINKS, NOTED, RECURSIVE].iter().enumerate()
     {
         table.add(
             &format!("program {index}"),
@@ -123,24 +102,12 @@ fn frames_are_audited_wherever_the_error_hangs() {
     for (place, program, error) in PLACES {
         for (name, stack, rule) in STACK_FAULTS {
             let code = format!("edit({error}, lambda s: {stack})");
-            table.add(
-                &format!("{place}/{name}"),
-                &broken("quiet", program, &code),
-                rule,
-            );
+            table.add(&format!("{place}/{name}"), &broken("quiet", program, &code), rule);
         }
-        let leak = if place == "error" {
-            "leak"
-        } else {
-            "chain-leak"
-        };
+        let leak = if place == "error" { "leak" } else { "chain-leak" };
         let code =
             format!("edit({error}, lambda s: s + [entry_of('def made_up(): yield', __file__)])");
-        table.add(
-            &format!("{place}/leak"),
-            &broken("quiet", program, &code),
-            leak,
-        );
+        table.add(&format!("{place}/leak"), &broken("quiet", program, &code), leak);
         let flag = |at: &str, value: &str| {
             broken(
                 "flag",
@@ -148,17 +115,9 @@ fn frames_are_audited_wherever_the_error_hangs() {
                 &format!("entries({error})[{at}][0].f_locals['__tracebackhide__'] = {value}"),
             )
         };
-        table.add(
-            &format!("{place}/user flagged"),
-            &flag("-1", "True"),
-            "lost-frame",
-        );
+        table.add(&format!("{place}/user flagged"), &flag("-1", "True"), "lost-frame");
         let helper = if place == "member" { "1" } else { "-4" };
-        table.add(
-            &format!("{place}/not flagged"),
-            &flag(helper, "False"),
-            leak,
-        );
+        table.add(&format!("{place}/not flagged"), &flag(helper, "False"), leak);
     }
     table.check();
 }
@@ -168,35 +127,19 @@ fn type_message_and_notes_are_audited_wherever_the_error_hangs() {
     let mut table = Table::new();
     for (place, program, error) in PLACES {
         for (name, code, rule) in [
-            (
-                "message replaced",
-                "e.args = ('something failed',)",
-                "identity",
-            ),
+            ("message replaced", "e.args = ('something failed',)", "identity"),
             ("message prefixed", "e.args = (f'tiny: {e}',)", "identity"),
             ("message emptied", "e.args = ()", "identity"),
             ("other note", "e.add_note('try again')", "notes"),
             ("note twice", "e.__notes__ = [NOTE, NOTE]", "notes"),
-            (
-                "cause invented",
-                "e.__cause__ = OSError('made up')",
-                "chain",
-            ),
+            ("cause invented", "e.__cause__ = OSError('made up')", "chain"),
         ] {
             let code = format!("e = {error}\n{code}");
-            table.add(
-                &format!("{place}/{name}"),
-                &broken("quiet", program, &code),
-                rule,
-            );
+            table.add(&format!("{place}/{name}"), &broken("quiet", program, &code), rule);
         }
         let own_type = format!("class Own(Exception): pass\nValueError = Own\n{program}");
         let code = format!("{error}.__class__ = Unfiltered");
-        table.add(
-            &format!("{place}/type"),
-            &broken("quiet", &own_type, &code),
-            "identity",
-        );
+        table.add(&format!("{place}/type"), &broken("quiet", &own_type, &code), "identity");
     }
     table.check();
 }
@@ -205,13 +148,7 @@ fn type_message_and_notes_are_audited_wherever_the_error_hangs() {
 fn links_notes_originals_and_cycles() {
     let mut table = Table::new();
     for (name, mode, program, code, rule) in [
-        (
-            "cause erased",
-            "quiet",
-            CAUSE,
-            "error.__cause__ = None",
-            "chain",
-        ),
+        ("cause erased", "quiet", CAUSE, "error.__cause__ = None", "chain"),
         (
             "cause demoted",
             "quiet",
@@ -219,27 +156,9 @@ fn links_notes_originals_and_cycles() {
             "error.__cause__ = None\nerror.__suppress_context__ = False",
             "chain",
         ),
-        (
-            "context erased",
-            "quiet",
-            CONTEXT,
-            "error.__context__ = None",
-            "chain",
-        ),
-        (
-            "context suppressed",
-            "quiet",
-            CONTEXT,
-            "error.__suppress_context__ = True",
-            "chain",
-        ),
-        (
-            "context promoted",
-            "quiet",
-            CONTEXT,
-            "error.__cause__ = error.__context__",
-            "chain",
-        ),
+        ("context erased", "quiet", CONTEXT, "error.__context__ = None", "chain"),
+        ("context suppressed", "quiet", CONTEXT, "error.__suppress_context__ = True", "chain"),
+        ("context promoted", "quiet", CONTEXT, "error.__cause__ = error.__context__", "chain"),
         (
             "link skipped",
             "quiet",
@@ -247,27 +166,9 @@ fn links_notes_originals_and_cycles() {
             "error.__cause__ = error.__cause__.__cause__",
             "chain",
         ),
-        (
-            "root erased",
-            "quiet",
-            THREE_LINKS,
-            "error.__cause__.__cause__ = None",
-            "chain",
-        ),
-        (
-            "wrapper loses cause",
-            "wrap",
-            CAUSE,
-            "error.__cause__.__cause__ = None",
-            "chain",
-        ),
-        (
-            "wrapper loses context",
-            "wrap",
-            CONTEXT,
-            "error.__cause__.__context__ = None",
-            "chain",
-        ),
+        ("root erased", "quiet", THREE_LINKS, "error.__cause__.__cause__ = None", "chain"),
+        ("wrapper loses cause", "wrap", CAUSE, "error.__cause__.__cause__ = None", "chain"),
+        ("wrapper loses context", "wrap", CONTEXT, "error.__cause__.__context__ = None", "chain"),
         (
             "leak under wrapper",
             "wrap",
@@ -289,13 +190,7 @@ fn links_notes_originals_and_cycles() {
             "edit(error, lambda s: s[:1] + s[-1:])",
             "lost-frame",
         ),
-        (
-            "recursion one short",
-            "quiet",
-            RECURSIVE,
-            "edit(error, lambda s: s[1:])",
-            "lost-frame",
-        ),
+        ("recursion one short", "quiet", RECURSIVE, "edit(error, lambda s: s[1:])", "lost-frame"),
         (
             "recursion one long",
             "quiet",
@@ -317,20 +212,8 @@ fn links_notes_originals_and_cycles() {
             "edit(error, lambda s: s[:5])",
             "lost-frame",
         ),
-        (
-            "note missing",
-            "quiet",
-            PLAIN,
-            "error.__notes__ = []",
-            "notes",
-        ),
-        (
-            "note reworded",
-            "quiet",
-            PLAIN,
-            "error.__notes__ = ['frames were cut']",
-            "notes",
-        ),
+        ("note missing", "quiet", PLAIN, "error.__notes__ = []", "notes"),
+        ("note reworded", "quiet", PLAIN, "error.__notes__ = ['frames were cut']", "notes"),
         (
             "note doubled inside",
             "quiet",
@@ -345,34 +228,10 @@ fn links_notes_originals_and_cycles() {
             "error.__cause__.add_note(error.__notes__.pop())",
             "notes",
         ),
-        (
-            "note in the wrong mode",
-            "wrap",
-            PLAIN,
-            "error.add_note(NOTE)",
-            "notes",
-        ),
-        (
-            "notes replaced",
-            "quiet",
-            NOTED,
-            "error.__notes__ = [NOTE]",
-            "notes",
-        ),
-        (
-            "notes reordered",
-            "quiet",
-            NOTED,
-            "error.__notes__.reverse()",
-            "notes",
-        ),
-        (
-            "notes doubled",
-            "wrap",
-            NOTED,
-            "error.__notes__ *= 2",
-            "notes",
-        ),
+        ("note in the wrong mode", "wrap", PLAIN, "error.add_note(NOTE)", "notes"),
+        ("notes replaced", "quiet", NOTED, "error.__notes__ = [NOTE]", "notes"),
+        ("notes reordered", "quiet", NOTED, "error.__notes__.reverse()", "notes"),
+        ("notes doubled", "wrap", NOTED, "error.__notes__ *= 2", "notes"),
         (
             "notes on the wrapper",
             "wrap",
@@ -380,13 +239,7 @@ fn links_notes_originals_and_cycles() {
             "error.__cause__.__notes__ = error.__dict__.pop('__notes__')",
             "notes",
         ),
-        (
-            "original absent",
-            "wrap",
-            PLAIN,
-            "error.__cause__ = None",
-            "original",
-        ),
+        ("original absent", "wrap", PLAIN, "error.__cause__ = None", "original"),
         (
             "original absent over a cause",
             "wrap",
@@ -394,13 +247,7 @@ fn links_notes_originals_and_cycles() {
             "error.__cause__ = error.__cause__.__cause__",
             "original",
         ),
-        (
-            "original empty",
-            "wrap",
-            PLAIN,
-            "error.__cause__.__traceback__ = None",
-            "original",
-        ),
+        ("original empty", "wrap", PLAIN, "error.__cause__.__traceback__ = None", "original"),
         (
             "original filtered",
             "wrap",
@@ -415,13 +262,7 @@ fn links_notes_originals_and_cycles() {
             "edit(error.__cause__, lambda s: s[:-1])",
             "original",
         ),
-        (
-            "original cut above",
-            "wrap",
-            PLAIN,
-            "edit(error.__cause__, lambda s: s[1:])",
-            "original",
-        ),
+        ("original cut above", "wrap", PLAIN, "edit(error.__cause__, lambda s: s[1:])", "original"),
         (
             "original reversed",
             "wrap",
@@ -429,20 +270,8 @@ fn links_notes_originals_and_cycles() {
             "edit(error.__cause__, lambda s: s[::-1])",
             "original",
         ),
-        (
-            "cycle through the error",
-            "quiet",
-            PLAIN,
-            "error.itself = error",
-            "cycle",
-        ),
-        (
-            "cycle through the wrapper",
-            "wrap",
-            PLAIN,
-            "error.__cause__.filtered = error",
-            "cycle",
-        ),
+        ("cycle through the error", "quiet", PLAIN, "error.itself = error", "cycle"),
+        ("cycle through the wrapper", "wrap", PLAIN, "error.__cause__.filtered = error", "cycle"),
         (
             "cycle of the traceback alone",
             "quiet",
@@ -450,13 +279,7 @@ fn links_notes_originals_and_cycles() {
             "kept = [error.__traceback__]\nkept.append(kept)",
             "cycle",
         ),
-        (
-            "nothing to filter",
-            "quiet",
-            "outer()",
-            "pass",
-            "unexercised",
-        ),
+        ("nothing to filter", "quiet", "outer()", "pass", "unexercised"),
     ] {
         table.add(name, &broken(mode, program, code), rule);
     }
@@ -468,50 +291,17 @@ fn faults_in_the_boundary_itself() {
     let is_ours = "entry[0].f_globals is not globals()";
     let regrouped = |members: &str| {
         let raising = "    raise ExceptionGroup(";
-        edited(
-            raising,
-            &format!("    if MODE != 'off': errors = {members}\n{raising}"),
-        )
+        edited(raising, &format!("    if MODE != 'off': errors = {members}\n{raising}"))
     };
     let mut table = Table::new();
     for (name, program, framework, rules) in [
-        (
-            "helper kept",
-            PLAIN,
-            edited(is_ours, "entry[0].f_code.co_name != 'run'"),
-            "leak",
-        ),
-        (
-            "raised again by name",
-            PLAIN,
-            edited("        raise\n", "        raise error\n"),
-            "leak",
-        ),
-        (
-            "chain not walked",
-            CAUSE,
-            edited("in _linked(error):", "in [error]:"),
-            "chain-leak",
-        ),
-        (
-            "members not walked",
-            GROUP,
-            edited("\"exceptions\"", "\"nothing\""),
-            "chain-leak",
-        ),
+        ("helper kept", PLAIN, edited(is_ours, "entry[0].f_code.co_name != 'run'"), "leak"),
+        ("raised again by name", PLAIN, edited("        raise\n", "        raise error\n"), "leak"),
+        ("chain not walked", CAUSE, edited("in _linked(error):", "in [error]:"), "chain-leak"),
+        ("members not walked", GROUP, edited("\"exceptions\"", "\"nothing\""), "chain-leak"),
         ("member dropped", GROUP, regrouped("errors[1:]"), "chain"),
-        (
-            "member doubled",
-            GROUP,
-            regrouped("errors + errors[:1]"),
-            "chain",
-        ),
-        (
-            "members reordered",
-            GROUP,
-            regrouped("errors[::-1]"),
-            "chain",
-        ),
+        ("member doubled", GROUP, regrouped("errors + errors[:1]"), "chain"),
+        ("members reordered", GROUP, regrouped("errors[::-1]"), "chain"),
         (
             "note at every boundary",
             "tiny.run(tiny.run, outer)",
@@ -527,12 +317,7 @@ fn faults_in_the_boundary_itself() {
             ),
             "cycle",
         ),
-        (
-            "never filters",
-            PLAIN,
-            edited("MODE != \"off\"", "False"),
-            "leak notes",
-        ),
+        ("never filters", PLAIN, edited("MODE != \"off\"", "False"), "leak notes"),
         (
             "line of the finally",
             "def tidy():\n    try:\n        outer()\n    finally:\n        print('done')\ntiny.run(tidy)",
@@ -542,16 +327,10 @@ fn faults_in_the_boundary_itself() {
     ] {
         table.add(name, &in_mode("quiet", program, &framework), rules);
     }
-    let by_substring = edited(
-        is_ours,
-        "'tiny' not in entry[0].f_code.co_filename.split('/')[-1]",
-    );
+    let by_substring = edited(is_ours, "'tiny' not in entry[0].f_code.co_filename.split('/')[-1]");
     let helper = "files.'tiny_utils.py' = 'def assist(task): task()'";
-    let look_alike = in_mode(
-        "quiet",
-        "import tiny_utils\ntiny.run(tiny_utils.assist, outer)",
-        &by_substring,
-    );
+    let look_alike =
+        in_mode("quiet", "import tiny_utils\ntiny.run(tiny_utils.assist, outer)", &by_substring);
     table.add("look-alike dropped", &(look_alike + helper), "lost-frame");
     table.check();
 }
@@ -589,24 +368,9 @@ fn printed_traces_are_audited_too() {
             "text.replace('raise ValueError(text)', 'return 0')",
             "location",
         ),
-        (
-            "line moved",
-            PLAIN,
-            "text.replace('line 4,', 'line 3,')",
-            "location",
-        ),
-        (
-            "cause left out",
-            CAUSE,
-            "text[text.rindex('Traceback'):]",
-            "chain",
-        ),
-        (
-            "type renamed",
-            PLAIN,
-            "text.replace('ValueError: ', 'TinyError: ')",
-            "identity",
-        ),
+        ("line moved", PLAIN, "text.replace('line 4,', 'line 3,')", "location"),
+        ("cause left out", CAUSE, "text[text.rindex('Traceback'):]", "chain"),
+        ("type renamed", PLAIN, "text.replace('ValueError: ', 'TinyError: ')", "identity"),
         ("note left out", PLAIN, "text.replace(NOTE, '')", "notes"),
         ("note twice", PLAIN, "text + NOTE", "notes"),
     ] {
@@ -622,10 +386,7 @@ fn printed_traces_are_audited_too() {
 #[test]
 fn a_filter_that_crashes_is_seen_to_change_the_error() {
     let project = Project::with_case(&broken("quiet", "tiny.run(int, 'x')", "entries(error)[0]"));
-    project
-        .run("run")
-        .exits(1)
-        .says("changed from ValueError to IndexError");
+    project.run("run").exits(1).says("changed from ValueError to IndexError");
 }
 
 #[test]
@@ -639,11 +400,8 @@ fn a_filter_that_hangs_on_a_cyclic_chain_fails_its_test() {
 
 #[test]
 fn a_finding_shows_the_frame_beside_the_baseline() {
-    let project = Project::with_case(&broken(
-        "quiet",
-        PLAIN,
-        "edit(error, lambda s: s[:1] + s[2:])",
-    ));
+    let project =
+        Project::with_case(&broken("quiet", PLAIN, "edit(error, lambda s: s[:1] + s[2:])"));
     let tests = project.run("run --format json").exits(1).tests();
     let expected = "\
 in the error, the user's frame `middle` is gone

@@ -7,10 +7,7 @@ use crate::table::{CALLS, TINY, TINY_MODES};
 pub(crate) fn project() -> Project {
     let project = Project::new();
     project
-        .write(
-            "tiny.py",
-            format!("{TINY}\ndef submit(task):\n    return run(task)\n"),
-        )
+        .write("tiny.py", format!("{TINY}\ndef submit(task):\n    return run(task)\n"))
         .write("tiny.toml", TINY_MODES)
         .write("clean.py", format!("{CALLS}tiny.run(outer)"))
         .write("leaky.py", format!("{CALLS}tiny.submit(outer)"))
@@ -21,10 +18,7 @@ pub(crate) fn project() -> Project {
 #[test]
 fn a_clean_program_passes_and_leaves_no_file() {
     let project = project();
-    project
-        .run("audit clean.py --preset tiny.toml")
-        .exits(0)
-        .says("3 passed");
+    project.run("audit clean.py --preset tiny.toml").exits(0).says("3 passed");
     assert!(!project.has("snapshots") && !project.has("cases"));
 }
 
@@ -72,18 +66,13 @@ fn internal_names_the_framework_for_the_reference_filters() {
     project
         .write("jobs.py", "def run(task): task()")
         .write("app.py", "import jobs\njobs.run(lambda: 1 / 0)");
-    let tests = project
-        .run("audit app.py --preset python --internal jobs --format json")
-        .exits(1)
-        .tests();
+    let tests =
+        project.run("audit app.py --preset python --internal jobs --format json").exits(1).tests();
     let statuses: Vec<_> = tests.iter().map(|test| &test["status"]).collect();
     // The framework flags no frame, so `tracebackhide` hides none.
     assert_eq!(statuses, ["passed", "passed", "failed"]);
     assert_eq!(
-        project
-            .run("audit app.py --preset python --format json")
-            .exits(1)
-            .rules(),
+        project.run("audit app.py --preset python --format json").exits(1).rules(),
         ["unexercised"]
     );
 }
@@ -97,10 +86,7 @@ fn what_cannot_be_audited_is_an_error() {
         ("clean.py --preset jacks", "jacks"),
         ("absent.py --preset tiny.toml", "absent.py"),
         ("tiny.toml --preset tiny.toml", "not a program"),
-        (
-            "clean.py --preset tiny.toml --python ./no-python",
-            "no-python",
-        ),
+        ("clean.py --preset tiny.toml --python ./no-python", "no-python"),
     ] {
         project.run(&format!("audit {words}")).exits(2).says(reason);
     }

@@ -20,11 +20,7 @@ fn leaking(settings: &str) -> String {
 }
 
 fn quiet(code: &str, settings: &str, program: &str) -> String {
-    case(
-        &(only("quiet") + settings),
-        &sabotaged(code),
-        &format!("{CALLS}{program}"),
-    )
+    case(&(only("quiet") + settings), &sabotaged(code), &format!("{CALLS}{program}"))
 }
 
 fn known(entry: &str) -> String {
@@ -45,11 +41,7 @@ fn allow_admits_only_the_frames_that_it_names() {
     let internal = "[entry_of('def made_up(): yield', __file__)]";
     for (name, times, rules) in [("innermost", 1, ""), ("innermost two", 2, "leak")] {
         let code = format!("edit(error, lambda s: s + {internal} * {times})");
-        table.add(
-            name,
-            &quiet(&code, "allow = ['innermost']", "tiny.run(outer)"),
-            rules,
-        );
+        table.add(name, &quiet(&code, "allow = ['innermost']", "tiny.run(outer)"), rules);
     }
     table.check();
 }
@@ -59,55 +51,23 @@ fn known_accepts_its_finding_and_fails_when_stale() {
     let mut table = Table::new();
     for (name, entry, rules) in [
         ("both", "rule = 'leak', frames = ['submit', 'schedule']", ""),
-        (
-            "a new leak beside it",
-            "rule = 'leak', frames = ['schedule'], modes = ['wrap']",
-            "leak",
-        ),
-        (
-            "one frame stale",
-            "rule = 'leak', frames = ['submit', 'schedule', 'dispatch']",
-            "known",
-        ),
-        (
-            "all stale",
-            "rule = 'leak', frames = ['dispatch']",
-            "known leak",
-        ),
-        (
-            "another rule",
-            "rule = 'chain-leak', frames = ['submit', 'schedule']",
-            "known leak",
-        ),
+        ("a new leak beside it", "rule = 'leak', frames = ['schedule'], modes = ['wrap']", "leak"),
+        ("one frame stale", "rule = 'leak', frames = ['submit', 'schedule', 'dispatch']", "known"),
+        ("all stale", "rule = 'leak', frames = ['dispatch']", "known leak"),
+        ("another rule", "rule = 'chain-leak', frames = ['submit', 'schedule']", "known leak"),
     ] {
         table.add(name, &leaking(&known(entry)), rules);
     }
     let notes = known("rule = 'notes'");
-    table.add(
-        "whole",
-        &quiet("error.__notes__ = []", &notes, "tiny.run(outer)"),
-        "",
-    );
-    table.add(
-        "whole stale",
-        &quiet("pass", &notes, "tiny.run(outer)"),
-        "known",
-    );
+    table.add("whole", &quiet("error.__notes__ = []", &notes, "tiny.run(outer)"), "");
+    table.add("whole stale", &quiet("pass", &notes, "tiny.run(outer)"), "known");
     table.add(
         "whole beside another",
-        &quiet(
-            "error.__notes__ = []\nerror.args = ()",
-            &notes,
-            "tiny.run(outer)",
-        ),
+        &quiet("error.__notes__ = []\nerror.args = ()", &notes, "tiny.run(outer)"),
         "identity",
     );
     let lost = known("rule = 'lost-frame', frames = ['leaf']");
-    table.add(
-        "lost",
-        &quiet("edit(error, lambda s: s[:-1])", &lost, "tiny.run(outer)"),
-        "",
-    );
+    table.add("lost", &quiet("edit(error, lambda s: s[:-1])", &lost, "tiny.run(outer)"), "");
     table.add(
         "lost one more",
         &quiet("edit(error, lambda s: s[:-2])", &lost, "tiny.run(outer)"),
@@ -122,17 +82,10 @@ fn known_holds_in_the_modes_that_it_lists() {
         "rule = 'leak', frames = ['submit', 'schedule'], modes = ['quiet']",
     )));
     project.run("run --mode quiet").exits(0);
-    project
-        .run("run --mode wrap")
-        .exits(1)
-        .says("the internal frame `submit` is visible");
+    project.run("run --mode wrap").exits(1).says("the internal frame `submit` is visible");
     project.edit("cases/case.toml", "tiny.submit(", "tiny.run(");
     project.run("run --mode wrap").exits(0);
-    project
-        .run("run --mode quiet")
-        .exits(1)
-        .says("no longer occurs")
-        .says("cases/case.toml:");
+    project.run("run --mode quiet").exits(1).says("no longer occurs").says("cases/case.toml:");
 }
 
 #[test]
@@ -143,24 +96,9 @@ fn rewrites_admit_only_the_change_that_they_describe() {
     for (name, code, settings, rules) in [
         ("wrapped", "error.args = (f'in task: {error}',)", wrap, ""),
         ("not wrapped", "pass", wrap, ""),
-        (
-            "wrapped and changed",
-            "error.args = ('in task: oops',)",
-            wrap,
-            "identity",
-        ),
-        (
-            "wrapped otherwise",
-            "error.args = (f'in job: {error}',)",
-            wrap,
-            "identity",
-        ),
-        (
-            "retyped",
-            retype,
-            "rewrites = [{ from = 'Own', to = 'Unfiltered' }]",
-            "",
-        ),
+        ("wrapped and changed", "error.args = ('in task: oops',)", wrap, "identity"),
+        ("wrapped otherwise", "error.args = (f'in job: {error}',)", wrap, "identity"),
+        ("retyped", retype, "rewrites = [{ from = 'Own', to = 'Unfiltered' }]", ""),
         (
             "retyped from another",
             retype,
@@ -182,11 +120,7 @@ fn rewrites_admit_only_the_change_that_they_describe() {
     ] {
         table.add(
             name,
-            &quiet(
-                code,
-                settings,
-                "class Own(Exception): pass\nValueError = Own\ntiny.run(outer)",
-            ),
+            &quiet(code, settings, "class Own(Exception): pass\nValueError = Own\ntiny.run(outer)"),
             rules,
         );
     }
@@ -198,11 +132,7 @@ fn what_differs_between_runs_needs_redact() {
     let program = "import os\ntiny.run(outer, f'worker {os.getpid()} failed')";
     let mut table = Table::new();
     table.add("bare", &quiet("pass", "", program), "identity");
-    table.add(
-        "redacted",
-        &quiet("pass", r"redact.'worker \d+' = 'worker'", program),
-        "",
-    );
+    table.add("redacted", &quiet("pass", r"redact.'worker \d+' = 'worker'", program), "");
     table.add(
         "no baseline",
         &quiet("pass", "expect.type = 'ValueError'", program)

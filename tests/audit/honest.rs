@@ -174,10 +174,7 @@ const PROGRAMS: &[(&str, &str)] = &[
         "cause",
         "def task():\n    try: tiny.run(outer)\n    except ValueError as error:\n        raise KeyError('k') from error",
     ),
-    (
-        "context",
-        "def task():\n    try: outer()\n    except ValueError:\n        {}['k']",
-    ),
+    ("context", "def task():\n    try: outer()\n    except ValueError:\n        {}['k']"),
     (
         "suppressed context",
         "def task():\n    try: tiny.run(outer)\n    except ValueError:\n        raise KeyError('k') from None",
@@ -190,18 +187,12 @@ const PROGRAMS: &[(&str, &str)] = &[
         "raised again",
         "def task():\n    try: outer()\n    except ValueError as error:\n        error.add_note('in row 3')\n        raise error",
     ),
-    (
-        "kept in a cycle",
-        "def task():\n    error = OSError('kept')\n    raise error",
-    ),
+    ("kept in a cycle", "def task():\n    error = OSError('kept')\n    raise error"),
     (
         "group",
         "def caught(text):\n    try: tiny.run(outer, text)\n    except ValueError as error: return error\ndef task():\n    raise ExceptionGroup('all', [caught('a'), ExceptionGroup('some', [caught('b'), caught('b')])])",
     ),
-    (
-        "finally",
-        "def task():\n    try:\n        outer()\n    finally:\n        print('tidied')",
-    ),
+    ("finally", "def task():\n    try:\n        outer()\n    finally:\n        print('tidied')"),
     (
         "with",
         "import contextlib\n@contextlib.contextmanager\ndef guard():\n    yield\ndef task():\n    with guard(), guard(): outer()",
@@ -239,10 +230,7 @@ const PROGRAMS: &[(&str, &str)] = &[
         "address and paths",
         "import os, tempfile\ndef task():\n    outer(f'{object()} {id(task):#x} {__file__} {os.getcwd()} {tempfile.mkdtemp()}')",
     ),
-    (
-        "syntax error",
-        "def task():\n    compile('1 +', 'formula', 'eval')",
-    ),
+    ("syntax error", "def task():\n    compile('1 +', 'formula', 'eval')"),
 ];
 
 #[test]
@@ -269,11 +257,7 @@ fn the_reference_filters_raise_no_alarm_on_any_program() {
     for (name, program) in PROGRAMS {
         table.add(
             name,
-            &case(
-                "preset = 'python'",
-                framework,
-                &format!("{CALLS}{program}\ntiny.run(task)"),
-            ),
+            &case("preset = 'python'", framework, &format!("{CALLS}{program}\ntiny.run(task)")),
             "",
         );
     }
@@ -287,25 +271,10 @@ fn a_new_error_is_judged_by_what_a_reader_sees() {
     for (name, program, ending, rules) in [
         ("from None", "task = outer", " from None", ""),
         ("from None over a cause", with_cause, " from None", "chain"),
-        (
-            "from the same cause",
-            with_cause,
-            " from error.__cause__",
-            "",
-        ),
+        ("from the same cause", with_cause, " from error.__cause__", ""),
         ("old error as context", "task = outer", "", "chain-leak"),
-        (
-            "old error as context over a cause",
-            with_cause,
-            "",
-            "chain-leak",
-        ),
-        (
-            "old error as cause",
-            with_cause,
-            " from error",
-            "chain-leak",
-        ),
+        ("old error as context over a cause", with_cause, "", "chain-leak"),
+        ("old error as cause", with_cause, " from error", "chain-leak"),
     ] {
         let run = boundary(&format!(
             "raise type(error)(*error.args).with_traceback(_cut(error.__traceback__)){ending}"

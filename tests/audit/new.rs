@@ -7,10 +7,7 @@ use crate::table::CALLS;
 #[test]
 fn the_case_reads_as_if_written_by_hand() {
     let project = project();
-    project
-        .run("new clean.py --preset tiny.toml")
-        .exits(0)
-        .says("wrote cases/clean.toml");
+    project.run("new clean.py --preset tiny.toml").exits(0).says("wrote cases/clean.toml");
     let expected = r#"preset = "../tiny.toml"
 program = "../clean.py"
 
@@ -27,10 +24,7 @@ frames = [
     assert_eq!(project.read("cases/clean.toml"), expected);
     project.run("run").exits(0).says("3 passed");
     project.edit("clean.py", "return middle(", "return leaf(");
-    assert_eq!(
-        project.run("run --format json").exits(1).rules(),
-        ["pattern"]
-    );
+    assert_eq!(project.run("run --format json").exits(1).rules(), ["pattern"]);
 }
 
 #[test]
@@ -38,11 +32,7 @@ fn findings_go_under_known_until_they_are_fixed() {
     let project = project();
     project.run("new leaky.py --preset tiny.toml").exits(0);
     let case = project.read("cases/leaky.toml");
-    assert_eq!(
-        case.matches("[[known]]\nrule = \"leak\"").count(),
-        1,
-        "{case}"
-    );
+    assert_eq!(case.matches("[[known]]\nrule = \"leak\"").count(), 1, "{case}");
     project.run("run").exits(0);
     project.edit("leaky.py", "tiny.submit", "tiny.run");
     project.run("run").exits(1).says("no longer occurs");
@@ -72,14 +62,9 @@ fn any_failure_gives_a_case_that_passes_again() {
     ];
     for (index, program) in programs.iter().enumerate() {
         project.write(&format!("odd {index}.py"), format!("{CALLS}{program}\n"));
-        project
-            .run(&format!("new 'odd {index}.py' --preset tiny.toml"))
-            .exits(0);
+        project.run(&format!("new 'odd {index}.py' --preset tiny.toml")).exits(0);
     }
-    project
-        .run("run")
-        .exits(0)
-        .says(&format!("{} passed", 3 * programs.len()));
+    project.run("run").exits(0).says(&format!("{} passed", 3 * programs.len()));
 }
 
 #[test]
@@ -89,11 +74,7 @@ fn a_program_among_cases_takes_their_settings() {
         .write("cases/deep/trytrace.toml", "preset = '../../tiny.toml'")
         .write("cases/deep/app.py", project.read("clean.py"));
     project.run("new cases/deep/app.py").exits(0);
-    assert!(
-        project
-            .read("cases/deep/app.toml")
-            .starts_with("program = \"app.py\"\n")
-    );
+    assert!(project.read("cases/deep/app.toml").starts_with("program = \"app.py\"\n"));
     project.run("run").exits(0).says("3 passed");
 }
 
@@ -103,18 +84,10 @@ fn it_needs_no_preset_and_never_overwrites() {
     project.write("app.py", "1 / 0");
     project.run("new app.py").exits(0);
     project.write("cases/app.toml", "# mine");
-    project
-        .run("new app.py")
-        .exits(2)
-        .says("cases/app.toml already exists");
+    project.run("new app.py").exits(2).says("cases/app.toml already exists");
     assert_eq!(project.read("cases/app.toml"), "# mine");
-    project
-        .run("new app.py --output app.txt")
-        .exits(2)
-        .says(".toml");
-    project
-        .run("new app.py --output cases/more/other.toml")
-        .exits(0);
+    project.run("new app.py --output app.txt").exits(2).says(".toml");
+    project.run("new app.py --output cases/more/other.toml").exits(0);
     project.run("run cases/more").exits(0).says("1 passed");
 }
 

@@ -21,10 +21,7 @@ mode.flag = { env.TINY_MODE = "flag", filter = "tracebackhide" }
 pub(crate) fn only(mode: &str) -> String {
     let is_other =
         |line: &str| line.contains(" = {") && !line.starts_with(&format!("mode.{mode} "));
-    TINY_MODES
-        .split_inclusive('\n')
-        .filter(|line| !is_other(line))
-        .collect()
+    TINY_MODES.split_inclusive('\n').filter(|line| !is_other(line)).collect()
 }
 
 /// Defines `outer`, which fails three calls down.
@@ -61,10 +58,7 @@ pub(crate) struct Table {
 
 impl Table {
     pub(crate) fn new() -> Table {
-        Table {
-            project: Project::new(),
-            expected: BTreeMap::new(),
-        }
+        Table { project: Project::new(), expected: BTreeMap::new() }
     }
 
     /// Adds a case, each of whose modes breaks exactly `rules`, which are separated by spaces.
@@ -72,10 +66,7 @@ impl Table {
         let name = name.replace([' ', ','], "_");
         self.project.write(&format!("cases/{name}.toml"), case);
         let rules = rules.split_whitespace().map(str::to_owned).collect();
-        assert!(
-            self.expected.insert(name, rules).is_none(),
-            "two cases have one name"
-        );
+        assert!(self.expected.insert(name, rules).is_none(), "two cases have one name");
     }
 
     #[track_caller]
@@ -92,11 +83,7 @@ impl Table {
                 .map(|finding| finding["rule"].as_str().unwrap().to_owned())
                 .collect();
             let expected = &self.expected[case];
-            let status = if expected.is_empty() {
-                "passed"
-            } else {
-                "failed"
-            };
+            let status = if expected.is_empty() { "passed" } else { "failed" };
             if rules != *expected || test["status"] != status {
                 wrong += &format!("\n{name}: expected {expected:?}, found {rules:?}\n");
                 for finding in findings {
@@ -105,10 +92,6 @@ impl Table {
             }
         }
         assert!(wrong.is_empty(), "{wrong}");
-        assert!(
-            seen.iter().eq(self.expected.keys()),
-            "some cases did not run:\n{}",
-            ran.stderr
-        );
+        assert!(seen.iter().eq(self.expected.keys()), "some cases did not run:\n{}", ran.stderr);
     }
 }

@@ -6,41 +6,17 @@ use crate::{PASSING, case};
 #[test]
 fn a_mistake_is_an_error_at_its_place() {
     for (line, message) in [
-        (
-            "timout = '1s'",
-            "unknown key `timout`: did you mean `timeout`?",
-        ),
-        (
-            "expect.mesage = 'x'",
-            "unknown key `mesage`: did you mean `message`?",
-        ),
+        ("timout = '1s'", "unknown key `timout`: did you mean `timeout`?"),
+        ("expect.mesage = 'x'", "unknown key `mesage`: did you mean `message`?"),
         ("expect.absent = [{ fle = 'x' }]", "did you mean `file`?"),
-        (
-            "expect.type = { regex = '(' }",
-            "invalid regex: unclosed group",
-        ),
+        ("expect.type = { regex = '(' }", "invalid regex: unclosed group"),
         ("expect.notes = 'x'", "expected a list, found a string"),
-        (
-            "preset = 'jaxx'",
-            "unknown preset `jaxx`: did you mean `jax`?",
-        ),
+        ("preset = 'jaxx'", "unknown preset `jaxx`: did you mean `jax`?"),
         ("preset = 'missing.toml'", "cannot read cases/missing.toml"),
-        (
-            "modes = ['remove_frame']\npreset = 'python'",
-            "did you mean `remove_frames`?",
-        ),
-        (
-            "mode.remove_frame = {}\npreset = 'python'",
-            "did you mean `remove_frames`?",
-        ),
-        (
-            "mode.other = {}\npreset = 'python'",
-            "mode `other` never runs",
-        ),
-        (
-            "mode.off.expect.type = 'x'\npreset = 'python'",
-            "the baseline `off` is no test",
-        ),
+        ("modes = ['remove_frame']\npreset = 'python'", "did you mean `remove_frames`?"),
+        ("mode.remove_frame = {}\npreset = 'python'", "did you mean `remove_frames`?"),
+        ("mode.other = {}\npreset = 'python'", "mode `other` never runs"),
+        ("mode.off.expect.type = 'x'\npreset = 'python'", "the baseline `off` is no test"),
         ("mode.'a/b' = {}", "a mode's name is made of"),
         ("modes = ['a', 'a']\nmode.a = {}", "listed twice"),
         ("baseline = 'of'\nmode.off = {}", "did you mean `off`?"),
@@ -53,57 +29,27 @@ fn a_mistake_is_an_error_at_its_place() {
         ("requires = ['linx']", "did you mean `linux`?"),
         ("requires = ['python~3']", "expected a platform"),
         ("packages = ['--index-url=x']", "not an installer's option"),
-        (
-            "setup = ''\nlanguage = 'node'",
-            "`setup` needs `language = \"python\"`",
-        ),
+        ("setup = ''\nlanguage = 'node'", "`setup` needs `language = \"python\"`"),
         ("format = 'python'", "`format` is for text"),
-        (
-            "format = 'pythn'\ncapture = 'stderr'",
-            "did you mean `python`?",
-        ),
-        (
-            "known = [{ rule = 'leak', why = 'x' }]",
-            "needs `frames` for `leak`",
-        ),
+        ("format = 'pythn'\ncapture = 'stderr'", "did you mean `python`?"),
+        ("known = [{ rule = 'leak', why = 'x' }]", "needs `frames` for `leak`"),
         ("known = [{ rule = 'notes' }]", "needs a `why`"),
-        (
-            "known = [{ rule = 'notes', why = 'x' }]",
-            "none of its modes is audited",
-        ),
-        (
-            "expect.original.type = 'x'",
-            "no mode of this case promises an `original`",
-        ),
+        ("known = [{ rule = 'notes', why = 'x' }]", "none of its modes is audited"),
+        ("expect.original.type = 'x'", "no mode of this case promises an `original`"),
         ("rewrites = [{ wrap = 'x' }]", "needs a group"),
         ("oops", "invalid TOML"),
     ] {
         let project = Project::with_case(&format!("{line}\n{PASSING}"));
-        project
-            .run("run")
-            .exits(2)
-            .says(message)
-            .says("cases/case.toml:1:");
+        project.run("run").exits(2).says(message).says("cases/case.toml:1:");
     }
 }
 
 #[test]
 fn a_case_that_checks_nothing_is_an_error() {
-    for rest in [
-        "",
-        "[expect]",
-        "expect.frames = ['...']",
-        "expect.message = ''",
-    ] {
-        Project::with_case(&case("1 / 0", rest))
-            .run("run")
-            .exits(2)
-            .says("checks nothing");
+    for rest in ["", "[expect]", "expect.frames = ['...']", "expect.message = ''"] {
+        Project::with_case(&case("1 / 0", rest)).run("run").exits(2).says("checks nothing");
     }
-    Project::with_case("")
-        .run("run")
-        .exits(2)
-        .says("has no program");
+    Project::with_case("").run("run").exits(2).says("has no program");
 }
 
 #[test]
@@ -111,14 +57,8 @@ fn a_broken_case_stops_no_other_and_no_filter_hides_it() {
     let project = Project::with_case(PASSING);
     project.write("cases/broken.toml", "sorce = ''");
     let tests = project.run("run --format json").exits(2).tests();
-    assert_eq!(
-        (&tests[0]["status"], &tests[1]["status"]),
-        (&"error".into(), &"passed".into())
-    );
-    project
-        .run("run --filter broken::auto")
-        .exits(2)
-        .says("sorce");
+    assert_eq!((&tests[0]["status"], &tests[1]["status"]), (&"error".into(), &"passed".into()));
+    project.run("run --filter broken::auto").exits(2).says("sorce");
     project.run("run --mode auto").exits(2).says("sorce");
 }
 
@@ -126,18 +66,12 @@ fn a_broken_case_stops_no_other_and_no_filter_hides_it() {
 fn layers_merge_tables_and_replace_values() {
     let project = Project::new();
     project.write("cases/trytrace.toml", "args = ['root']\nenv = { A = 'root', B = 'root', C = 'root', D = 'root' }\nmode.m.env.D = 'mode'");
-    project.write(
-        "cases/sub/trytrace.toml",
-        "args = ['sub']\nenv = { B = 'sub', C = 'sub' }",
-    );
+    project.write("cases/sub/trytrace.toml", "args = ['sub']\nenv = { B = 'sub', C = 'sub' }");
     let source = "import os, sys\nraise ValueError(' '.join([os.environ[n] for n in 'ABCD'] + sys.argv[1:]))";
     let rest =
         "env = { C = 'case', D = 'case' }\nexpect.message = { regex = '^root sub case mode sub$' }";
     project.write("cases/sub/deep.v1.toml", case(source, rest));
-    project
-        .run("run cases/sub/deep.v1.toml")
-        .exits(0)
-        .says("sub/deep.v1::m");
+    project.run("run cases/sub/deep.v1.toml").exits(0).says("sub/deep.v1::m");
 }
 
 #[test]
@@ -150,26 +84,17 @@ fn modes_picks_the_tests_among_those_defined() {
 fn a_preset_may_be_a_file() {
     let project = Project::with_case(&format!("preset = '../mine.toml'\n{PASSING}"));
     project.write("mine.toml", "[mode.a]\n[mode.b]");
-    assert_eq!(
-        project.run("run --list").exits(0).stdout,
-        "case::a\ncase::b\n"
-    );
+    assert_eq!(project.run("run --list").exits(0).stdout, "case::a\ncase::b\n");
 }
 
 #[test]
 fn a_case_reads_the_same_however_it_was_saved() {
     let project = Project::with_case(&PASSING.replace("snapshot = false", ""));
-    let saved = format!(
-        "\u{feff}{}",
-        project.read("cases/case.toml").replace('\n', "\r\n")
-    );
+    let saved = format!("\u{feff}{}", project.read("cases/case.toml").replace('\n', "\r\n"));
     project.write("cases/é à/it's a case.toml", saved);
     project.run("run --update").exits(0);
     let body = |name| project.read(name).split("---\n").nth(2).unwrap().to_owned();
-    assert_eq!(
-        body("snapshots/é à/it's a case.snap"),
-        body("snapshots/case.snap")
-    );
+    assert_eq!(body("snapshots/é à/it's a case.snap"), body("snapshots/case.snap"));
     project.run("run").exits(0);
 }
 
@@ -192,26 +117,11 @@ fn a_file_that_cannot_be_read_is_named() {
 fn selecting_nothing_is_an_error() {
     let project = Project::with_case(&format!("{PASSING}[mode.quiet]"));
     project.write("empty/notes.txt", "");
-    project
-        .run("run empty")
-        .exits(2)
-        .says("there are no cases in empty");
-    project
-        .run("run missing")
-        .exits(2)
-        .says("cannot read missing");
-    project
-        .run("run empty/notes.txt")
-        .exits(2)
-        .says("is not a case");
-    project
-        .run("run --filter other")
-        .exits(2)
-        .says("no test matches");
-    project
-        .run("run --mode quite")
-        .exits(2)
-        .says("did you mean `quiet`?");
+    project.run("run empty").exits(2).says("there are no cases in empty");
+    project.run("run missing").exits(2).says("cannot read missing");
+    project.run("run empty/notes.txt").exits(2).says("is not a case");
+    project.run("run --filter other").exits(2).says("no test matches");
+    project.run("run --mode quite").exits(2).says("did you mean `quiet`?");
     project.run("run --jobs 0").exits(2);
 }
 

@@ -32,26 +32,14 @@ fn each_key_can_pass_and_fail() {
             "type = 'Error'",
             "type: expected 'Error', found ConfigError",
         ),
-        (
-            "message = 'not load'",
-            "message = 'can.*'",
-            "message: 'can.*' is not in the text",
-        ),
-        (
-            "notes = ['first', 'second']",
-            "notes = []",
-            "notes: expected 0 notes, found 2",
-        ),
+        ("message = 'not load'", "message = 'can.*'", "message: 'can.*' is not in the text"),
+        ("notes = ['first', 'second']", "notes = []", "notes: expected 0 notes, found 2"),
         (
             "notes = ['', 'second']",
             "notes = ['second', 'first']",
             "notes: 'second' is not in the text",
         ),
-        (
-            "frames = [{ comment = 'boom' }]",
-            "frames = []",
-            "the stack goes on for 1 frame",
-        ),
+        ("frames = [{ comment = 'boom' }]", "frames = []", "the stack goes on for 1 frame"),
         (
             "frames = ['...', '<module>']",
             "frames = ['<module>', 'more']",
@@ -62,26 +50,10 @@ fn each_key_can_pass_and_fail() {
             "cause.absent = ['load_yaml']",
             "cause.absent: 'load_yaml' is in the stack",
         ),
-        (
-            "cause.type = 'json.decoder.JSONDecodeError'",
-            "cause = false",
-            "cause: expected none",
-        ),
-        (
-            "context = false",
-            "context = {}",
-            "context: the error has none",
-        ),
-        (
-            "members = []",
-            "members = [{}]",
-            "members: expected 1, found 0",
-        ),
-        (
-            "embedded = false",
-            "embedded = {}",
-            "embedded: expected 1, found 0",
-        ),
+        ("cause.type = 'json.decoder.JSONDecodeError'", "cause = false", "cause: expected none"),
+        ("context = false", "context = {}", "context: the error has none"),
+        ("members = []", "members = [{}]", "members: expected 1, found 0"),
+        ("embedded = false", "embedded = {}", "embedded: expected 1, found 0"),
         (
             "cause.frames = ['...', 'parse_yaml']",
             "cause.frames = ['...', 'loads', '...']",
@@ -91,17 +63,11 @@ fn each_key_can_pass_and_fail() {
     let project = Project::new();
     for (right, wrong, message) in pairs {
         project
-            .write(
-                "cases/case.toml",
-                case(PROGRAM, &format!("[expect]\n{right}")),
-            )
+            .write("cases/case.toml", case(PROGRAM, &format!("[expect]\n{right}")))
             .run("run")
             .exits(0);
         project
-            .write(
-                "cases/case.toml",
-                case(PROGRAM, &format!("[expect]\n{wrong}")),
-            )
+            .write("cases/case.toml", case(PROGRAM, &format!("[expect]\n{wrong}")))
             .run("run")
             .exits(1)
             .says(message);
@@ -123,9 +89,7 @@ fn a_group_binds_across_the_case_and_backtracks_into_earlier_patterns() {
             "[expect]\nframes = ['...', {{ function = {{ regex = 'load_(?<n>.)' }} }}, '...']\ncause.message = {{ regex = '{cause}' }}"
         )
     };
-    Project::with_case(&case(source, &expect(r"(?<n>\w)")))
-        .run("run")
-        .exits(0);
+    Project::with_case(&case(source, &expect(r"(?<n>\w)"))).run("run").exits(0);
     let conflict = Project::with_case(&case(source, &expect("^(?<n>.)"))).run("run");
     conflict
         .exits(1)
@@ -134,18 +98,10 @@ fn a_group_binds_across_the_case_and_backtracks_into_earlier_patterns() {
 
 #[test]
 fn every_failing_key_is_reported_at_once() {
-    let ran = Project::with_case(&case(
-        PROGRAM,
-        "[expect]\ntype = 'A'\nmessage = 'B'\nframes = ['c']",
-    ))
-    .run("run --format json");
-    assert_eq!(
-        ran.exits(1).tests()[0]["findings"]
-            .as_array()
-            .unwrap()
-            .len(),
-        3
-    );
+    let ran =
+        Project::with_case(&case(PROGRAM, "[expect]\ntype = 'A'\nmessage = 'B'\nframes = ['c']"))
+            .run("run --format json");
+    assert_eq!(ran.exits(1).tests()[0]["findings"].as_array().unwrap().len(), 3);
 }
 
 #[test]

@@ -7,33 +7,22 @@ use crate::support::Project;
 fn an_unmet_requirement_is_a_skip_with_its_reason() {
     let other_system = if cfg!(windows) { "unix" } else { "windows" };
     for (requirement, reason) in [
-        (
-            "python>=3, <3.2",
-            "requires python>=3, <3.2, but python is 3.",
-        ),
+        ("python>=3, <3.2", "requires python>=3, <3.2, but python is 3."),
         ("absent>=1", "absent is not installed"),
         ("rust<1", "but rust is 1."),
         (other_system, "but this is"),
     ] {
         let project = Project::with_case(&format!("requires = ['{requirement}']\n{PASSING}"));
-        project
-            .run("run")
-            .exits(0)
-            .says(reason)
-            .says("0 passed, 0 failed, 1 skipped");
-        assert_eq!(
-            project.run("run --format json").tests()[0]["status"],
-            "skipped"
-        );
+        project.run("run").exits(0).says(reason).says("0 passed, 0 failed, 1 skipped");
+        assert_eq!(project.run("run --format json").tests()[0]["status"], "skipped");
         project.run("run --deny-skips").exits(1).says(reason);
     }
 }
 
 #[test]
 fn a_met_requirement_runs_and_a_missing_python_is_no_skip() {
-    let project = Project::with_case(&format!(
-        "requires = ['python==3', 'python!=3.2', 'json']\n{PASSING}"
-    ));
+    let project =
+        Project::with_case(&format!("requires = ['python==3', 'python!=3.2', 'json']\n{PASSING}"));
     project.run("run --deny-skips").exits(0).says("1 passed");
     project.run("run --python absent").exits(2);
 }
@@ -62,21 +51,13 @@ fn shards_run_every_test_once_and_keep_their_cases() {
     together.sort();
     all.sort();
     assert_eq!(together, all);
-    assert!(
-        shards
-            .iter()
-            .all(|shard| shard.len() >= 10 && shard.len() % 2 == 0)
-    );
+    assert!(shards.iter().all(|shard| shard.len() >= 10 && shard.len() % 2 == 0));
 
     add(100);
     let after = names("--shard 1/3");
     assert!(shards[0].iter().all(|name| after.contains(name)));
     assert_eq!(
-        project
-            .run("run --shard 2/3 --format json")
-            .exits(0)
-            .tests()
-            .len(),
+        project.run("run --shard 2/3 --format json").exits(0).tests().len(),
         names("--shard 2/3").len()
     );
     project.run("run --shard 0/3").exits(2);

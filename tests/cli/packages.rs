@@ -29,13 +29,7 @@ fn an_environment_is_made_once_and_mended_if_half_made() {
     let together = std::thread::scope(|scope| {
         [scope.spawn(run), scope.spawn(run)].map(|thread| thread.join().unwrap())
     });
-    assert_eq!(
-        together
-            .iter()
-            .filter(|ran| ran.exits(0).stderr.contains("installing"))
-            .count(),
-        1
-    );
+    assert_eq!(together.iter().filter(|ran| ran.exits(0).stderr.contains("installing")).count(), 1);
     run().exits(0).does_not_say("installing");
 }
 
@@ -47,9 +41,7 @@ fn fallback_packages_wait_until_the_preload_is_missing() {
     ));
     let run = || {
         Ran::of(
-            project
-                .command_with_packages("run")
-                .env("TRYTRACE_CACHE_DIR", project.path("cache")),
+            project.command_with_packages("run").env("TRYTRACE_CACHE_DIR", project.path("cache")),
         )
     };
     project.write("tiny.py", "");

@@ -28,10 +28,7 @@ fn env_is_in_force_for_the_import() {
         "import shared\nraise ValueError(shared.level)",
         &format!("preload = ['shared']\n{modes}"),
     ));
-    project
-        .write("src/shared.py", "import os\nlevel = os.environ['LEVEL']")
-        .run("run")
-        .exits(0);
+    project.write("src/shared.py", "import os\nlevel = os.environ['LEVEL']").run("run").exits(0);
 }
 
 #[test]
@@ -52,10 +49,7 @@ fn modules_come_from_files_and_from_beside_the_case() {
         "import beside, inline, select\nraise ValueError(inline.x + beside.x + select.x)",
         rest,
     ));
-    project
-        .write("cases/beside.py", "x = 2")
-        .run("run")
-        .exits(0);
+    project.write("cases/beside.py", "x = 2").run("run").exits(0);
 }
 
 #[test]
@@ -79,10 +73,7 @@ for descriptor in range(1, 20):
         pass
 "#;
     let project = Project::with_case(&case(source, "expect.type = 'ValueError'"));
-    assert_eq!(
-        project.run("run --format json").exits(1).rules(),
-        ["no-trace"]
-    );
+    assert_eq!(project.run("run --format json").exits(1).rules(), ["no-trace"]);
 }
 
 #[test]
@@ -125,10 +116,7 @@ fn an_exit_or_a_typo_is_no_trace_unless_expected() {
         project.run("run --update").exits(1).says(message);
         assert!(!project.has("snapshots"));
         project
-            .write(
-                "cases/case.toml",
-                case(source, &format!("expect.type = '{kind}'")),
-            )
+            .write("cases/case.toml", case(source, &format!("expect.type = '{kind}'")))
             .run("run")
             .exits(0);
     }
@@ -157,23 +145,15 @@ fn what_comes_before_the_program_cannot_pass_for_its_error() {
         .run("run")
         .exits(2)
         .says("ended before it was ready");
-    with("")
-        .run("run --python ./absent")
-        .exits(2)
-        .says("cannot start");
+    with("").run("run --python ./absent").exits(2).says("cannot start");
 }
 
 #[test]
 fn the_flag_overrules_the_variable_and_both_overrule_packages() {
     let project = Project::with_case(&format!("packages = ['./absent']\n{PASSING}"));
     project.run("run").exits(0);
-    Ran::of(
-        project
-            .command("run --python")
-            .arg(&*PYTHON)
-            .env("TRYTRACE_PYTHON", "absent"),
-    )
-    .exits(0);
+    Ran::of(project.command("run --python").arg(&*PYTHON).env("TRYTRACE_PYTHON", "absent"))
+        .exits(0);
 }
 
 #[test]

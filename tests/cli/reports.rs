@@ -30,9 +30,7 @@ fn a_changed_snapshot_and_a_broken_case() {
 
 #[test]
 fn a_program_that_does_not_fail() {
-    insta::assert_snapshot!(report(&Project::with_case(
-        "source = 'print(\"all is well\")'"
-    )));
+    insta::assert_snapshot!(report(&Project::with_case("source = 'print(\"all is well\")'")));
 }
 
 #[test]
@@ -50,38 +48,23 @@ fn the_rerun_command_selects_just_that_test() {
             .lines()
             .find_map(|line| line.strip_prefix("rerun: trytrace "))
             .unwrap();
-        project
-            .run(rerun)
-            .exits(1)
-            .says("sub/it's $x::ab\n")
-            .says("0 passed, 1 failed");
+        project.run(rerun).exits(1).says("sub/it's $x::ab\n").says("0 passed, 1 failed");
     }
 }
 
 fn hostile() -> Project {
     let source = r#"raise ValueError("]]></failure><x a='\x00\ufffe'>&amp; 100%0A\n::error::forged\r::warning::forged\x1b[2J")"#;
     let project = Project::new();
-    project.write(
-        "cases/a,b <c>.toml",
-        case(source, "expect.message = 'other'"),
-    );
-    project
-        .write("cases/passing.toml", PASSING)
-        .write("cases/broken.toml", "oops");
-    project.write(
-        "cases/skipped.toml",
-        format!("requires = ['python<3']\n{PASSING}"),
-    );
+    project.write("cases/a,b <c>.toml", case(source, "expect.message = 'other'"));
+    project.write("cases/passing.toml", PASSING).write("cases/broken.toml", "oops");
+    project.write("cases/skipped.toml", format!("requires = ['python<3']\n{PASSING}"));
     project
 }
 
 #[test]
 fn junit_keeps_users_text_as_text() {
     let project = hostile();
-    project
-        .run("run --junit out/report.xml")
-        .exits(2)
-        .says("1 passed, 1 failed");
+    project.run("run --junit out/report.xml").exits(2).says("1 passed, 1 failed");
     project.write("piped.xml", project.run("run --format junit").stdout);
     let read = "import sys, xml.etree.ElementTree as x\nfor t in x.parse(sys.argv[1]).iter('testcase'): print(t.get('name'), [(c.tag, '&amp; 100%' in (c.text or '')) for c in t])";
     for file in ["out/report.xml", "piped.xml"] {
@@ -100,9 +83,7 @@ fn no_report_lets_users_text_forge_a_workflow_command() {
             .split(['\n', '\r'])
             .map(str::trim_start)
             .filter(|line| line.starts_with("::"));
-        lines
-            .map(|line| line.split(",title").next().unwrap().to_owned())
-            .collect()
+        lines.map(|line| line.split(",title").next().unwrap().to_owned()).collect()
     };
     let github = project.run("run --format github --jobs 1");
     let expected = [
@@ -118,10 +99,7 @@ fn no_report_lets_users_text_forge_a_workflow_command() {
 #[test]
 fn json_has_a_line_for_each_test() {
     let tests = hostile().run("run --format json").tests();
-    let statuses: Vec<_> = tests
-        .iter()
-        .map(|test| test["status"].as_str().unwrap())
-        .collect();
+    let statuses: Vec<_> = tests.iter().map(|test| test["status"].as_str().unwrap()).collect();
     assert_eq!(statuses, ["failed", "error", "passed", "skipped"]);
     assert_eq!(tests[0]["findings"][0]["rule"], "pattern");
     assert_eq!(tests[2]["trace"]["frames"][1]["function"], "step");

@@ -24,10 +24,7 @@ fn changed() -> Project {
 #[test]
 fn a_missing_snapshot_fails_until_it_is_accepted() {
     let project = Project::with_case(CASE);
-    project
-        .run("run")
-        .exits(1)
-        .says("snapshots/case.snap is missing");
+    project.run("run").exits(1).says("snapshots/case.snap is missing");
     project.run("accept").exits(0).says("1 snapshot accepted");
     project.run("run").exits(0);
     assert!(!project.has(PENDING));
@@ -43,18 +40,8 @@ fn insta_variables_decide_what_is_written() {
         (&[("TF_BUILD", "True")], 1, false, false),
         (&[("INSTA_UPDATE", "no")], 1, false, false),
         (&[("INSTA_UPDATE", "unseen")], 1, false, true),
-        (
-            &[("INSTA_UPDATE", "new"), ("INSTA_FORCE_PASS", "1")],
-            0,
-            false,
-            true,
-        ),
-        (
-            &[("INSTA_UPDATE", "always"), ("CI", "true")],
-            0,
-            true,
-            false,
-        ),
+        (&[("INSTA_UPDATE", "new"), ("INSTA_FORCE_PASS", "1")], 0, false, true),
+        (&[("INSTA_UPDATE", "always"), ("CI", "true")], 0, true, false),
         (&[("INSTA_UPDATE", "force")], 0, true, false),
         (&[("INSTA_UPDATE", "alway")], 2, false, false),
     ];
@@ -82,15 +69,8 @@ fn a_failed_pattern_writes_nothing_and_withdraws_what_was_pending() {
 #[test]
 fn a_pending_snapshot_goes_once_the_case_matches_again() {
     let project = changed();
-    project
-        .run("run")
-        .exits(1)
-        .says("- ValueError: one")
-        .says("+ ValueError: two");
-    project
-        .edit("cases/case.toml", "two", "one")
-        .run("run")
-        .exits(0);
+    project.run("run").exits(1).says("- ValueError: one").says("+ ValueError: two");
+    project.edit("cases/case.toml", "two", "one").run("run").exits(0);
     assert!(!project.has(PENDING));
 }
 
@@ -109,17 +89,10 @@ fn a_damaged_snapshot_is_an_error() {
         (&conflict, "merge marker on line"),
         ("text", "does not start with"),
     ] {
-        project
-            .write(SNAPSHOT, text)
-            .run("run")
-            .exits(2)
-            .says(message);
+        project.write(SNAPSHOT, text).run("run").exits(2).says(message);
     }
     project.run("run --update").exits(0);
-    project
-        .write(SNAPSHOT, whole.replace('\n', "\r\n"))
-        .run("run")
-        .exits(0);
+    project.write(SNAPSHOT, whole.replace('\n', "\r\n")).run("run").exits(0);
 }
 
 #[test]
@@ -128,10 +101,7 @@ fn any_message_survives_the_round_trip() {
     let project = Project::with_case(&format!("source = '''{source}'''"));
     project.run("run --update").exits(0);
     project.run("run").exits(0);
-    project
-        .edit("cases/case.toml", r"b\rc", r"b\nc")
-        .run("run")
-        .exits(1);
+    project.edit("cases/case.toml", r"b\rc", r"b\nc").run("run").exits(1);
 }
 
 #[test]
@@ -139,22 +109,12 @@ fn a_snapshot_outlives_a_move_a_new_line_and_fresh_names() {
     let program = "import os, sys, tempfile, helper\ndef again(): again()\n\
                    try: again()\nexcept RecursionError: raise ValueError(object(), os.getcwd(), tempfile.mkstemp()[1], os.__file__, helper.__file__, f'{__file__}:{sys._getframe().f_lineno}')";
     let project = Project::with_case("program = 'app.py'");
-    project
-        .write("cases/app.py", program)
-        .write("helper.py", "")
-        .run("run --update")
-        .exits(0);
+    project.write("cases/app.py", program).write("helper.py", "").run("run --update").exits(0);
     let moved = Project::with_case("program = 'app.py'");
     moved
-        .write(
-            "cases/app.py",
-            format!("import sys\nsys.setrecursionlimit(300)\n{program}"),
-        )
+        .write("cases/app.py", format!("import sys\nsys.setrecursionlimit(300)\n{program}"))
         .write("helper.py", "");
-    moved
-        .write(SNAPSHOT, project.read(SNAPSHOT))
-        .run("run")
-        .exits(0);
+    moved.write(SNAPSHOT, project.read(SNAPSHOT)).run("run").exits(0);
 }
 
 #[test]
@@ -164,10 +124,7 @@ fn redact_takes_out_what_the_case_names() {
     project.run("run --update").exits(0);
     project.run("run").exits(1);
     project
-        .write(
-            "cases/trytrace.toml",
-            r#"redact = { 'pid \d+' = "pid [pid]" }"#,
-        )
+        .write("cases/trytrace.toml", r#"redact = { 'pid \d+' = "pid [pid]" }"#)
         .run("run --update")
         .exits(0);
     project.run("run").exits(0);
@@ -180,18 +137,9 @@ fn review_takes_one_key_for_each_snapshot() {
         project.write(&format!("cases/{name}.toml"), CASE);
     }
     project.run("run").exits(1);
-    let mut review = project
-        .command("review")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    review
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(b"a\nr\ns\n")
-        .unwrap();
+    let mut review =
+        project.command("review").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    review.stdin.take().unwrap().write_all(b"a\nr\ns\n").unwrap();
     Ran::from(review.wait_with_output().unwrap())
         .exits(0)
         .says("+ ValueError: one")
@@ -208,11 +156,7 @@ fn review_takes_one_key_for_each_snapshot() {
 #[test]
 fn a_damaged_pending_snapshot_replaces_nothing() {
     let project = recorded();
-    project
-        .write(PENDING, "")
-        .run("accept")
-        .exits(2)
-        .says("it is empty");
+    project.write(PENDING, "").run("accept").exits(2).says("it is empty");
     project.run("run").exits(0);
 }
 
@@ -224,30 +168,15 @@ fn prune_goes_by_the_cases_that_exist() {
         .write("cases/skipped.toml", CASE)
         .write("other/theirs.toml", CASE);
     project.run("run cases other --update").exits(0);
-    project.write(
-        "snapshots/unit__test.snap",
-        "---\nsource: tests/unit.rs\n---\n1\n",
-    );
-    project.write(
-        "cases/skipped.toml",
-        format!("requires = ['python<3']\n{CASE}"),
-    );
+    project.write("snapshots/unit__test.snap", "---\nsource: tests/unit.rs\n---\n1\n");
+    project.write("cases/skipped.toml", format!("requires = ['python<3']\n{CASE}"));
     std::fs::remove_file(project.path("cases/gone.toml")).unwrap();
 
-    project
-        .write("cases/broken.toml", "oops")
-        .run("prune")
-        .exits(2)
-        .says("nothing was pruned");
+    project.write("cases/broken.toml", "oops").run("prune").exits(2).says("nothing was pruned");
     std::fs::remove_file(project.path("cases/broken.toml")).unwrap();
-    project
-        .run("prune --check")
-        .exits(1)
-        .says("stale snapshots/gone.snap");
+    project.run("prune --check").exits(1).says("stale snapshots/gone.snap");
     project.run("run").exits(0);
-    Ran::of(project.command("run").env("CI", "true"))
-        .exits(1)
-        .says("snapshots/gone.snap");
+    Ran::of(project.command("run").env("CI", "true")).exits(1).says("snapshots/gone.snap");
     Ran::of(project.command("run --filter case").env("CI", "true")).exits(0);
 
     project.run("prune").exits(0).says("1 snapshot removed");

@@ -36,16 +36,12 @@ impl Watch {
     /// The status lines of the next round.
     fn round(&self) -> Vec<String> {
         let lines = std::iter::repeat_with(|| {
-            self.lines
-                .recv_timeout(Duration::from_secs(60))
-                .expect("a round")
+            self.lines.recv_timeout(Duration::from_secs(60)).expect("a round")
         });
         let lines = lines.take_while(|line| !line.starts_with("Waiting"));
         lines
             .filter(|line| {
-                ["pass ", "FAIL ", "ERROR "]
-                    .iter()
-                    .any(|status| line.starts_with(status))
+                ["pass ", "FAIL ", "ERROR "].iter().any(|status| line.starts_with(status))
             })
             .collect()
     }
@@ -95,25 +91,15 @@ fn each_kind_of_edit_reruns_its_cases_alone() {
         save(&project, name, right);
         assert_eq!(watch.round(), ["pass  sub/uses"], "{name}");
     }
-    assert_eq!(
-        project.read("framework.py.imports"),
-        "x",
-        "the interpreter stays warm"
-    );
+    assert_eq!(project.read("framework.py.imports"), "x", "the interpreter stays warm");
 
-    for (text, status) in [
-        ("x = 2", "FAIL  sub/uses"),
-        ("x = (", "ERROR sub/uses"),
-        ("x = 1", "pass  sub/uses"),
-    ] {
+    for (text, status) in
+        [("x = 2", "FAIL  sub/uses"), ("x = (", "ERROR sub/uses"), ("x = 1", "pass  sub/uses")]
+    {
         save(&project, "framework.py", text);
         assert_eq!(watch.round(), [status]);
     }
-    save(
-        &project,
-        "cases/sub/trytrace.toml",
-        "expect.type = 'KeyError'",
-    );
+    save(&project, "cases/sub/trytrace.toml", "expect.type = 'KeyError'");
     assert_eq!(watch.round(), ["FAIL  sub/uses"]);
     save(&project, "cases/new/added.toml", PASSING);
     assert_eq!(watch.round(), ["pass  new/added"]);

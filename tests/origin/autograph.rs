@@ -20,13 +20,7 @@ fn the_corpus_is_exact_with_crlf() {
 #[test]
 fn the_corpus_is_exact_without_trailing_spaces() {
     assert_parses("autograph.jsonl", |text| {
-        parse(
-            &text
-                .lines()
-                .map(str::trim_end)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        parse(&text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n"))
     });
 }
 
@@ -37,27 +31,19 @@ fn real_messages_of_tensorflow_and_keras_are_exact() {
 
 #[test]
 fn blocks_side_by_side_are_separate_traces() {
-    let traces = parse(&format!(
-        "ValueError: {BLOCK}\nretrying\nValueError: {BLOCK}"
-    ));
+    let traces = parse(&format!("ValueError: {BLOCK}\nretrying\nValueError: {BLOCK}"));
     assert_eq!(traces, [parse(BLOCK), parse(BLOCK)].concat());
 }
 
 #[test]
 fn a_header_without_a_stack_is_prose() {
-    assert_eq!(
-        parse("the fault is in user code:\n\n    see: the log\n"),
-        []
-    );
+    assert_eq!(parse("the fault is in user code:\n\n    see: the log\n"), []);
 }
 
 #[test]
 fn a_block_may_have_no_frames() {
     let traces = parse("in user code:\n\n\n    KeyError: 1\n");
-    assert_eq!(
-        (lines(&traces[0]), traces[0].message.as_str()),
-        (vec![], "1")
-    );
+    assert_eq!((lines(&traces[0]), traces[0].message.as_str()), (vec![], "1"));
 }
 
 #[test]

@@ -15,11 +15,7 @@ fn run(args: &str, files: &[(&str, &str)]) -> (i32, String, String) {
         fs::write(folder.path().join(name), content).unwrap();
     }
     let mut command = Command::new(env!("CARGO_BIN_EXE_trytrace"));
-    let output = command
-        .args(args.split(' '))
-        .current_dir(&folder)
-        .output()
-        .unwrap();
+    let output = command.args(args.split(' ')).current_dir(&folder).output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), stdout, stderr)
@@ -28,14 +24,9 @@ fn run(args: &str, files: &[(&str, &str)]) -> (i32, String, String) {
 #[test]
 fn origin_prints_the_rows_of_the_corpus() {
     for record in records("origin.jsonl") {
-        let (code, stdout, _) = run(
-            "origin a.py --format json",
-            &[("a.py", text(&record["source"]))],
-        );
-        assert_eq!(
-            (code, json_lines(&stdout).as_slice()),
-            (0, list(&record["lines"]))
-        );
+        let (code, stdout, _) =
+            run("origin a.py --format json", &[("a.py", text(&record["source"]))]);
+        assert_eq!((code, json_lines(&stdout).as_slice()), (0, list(&record["lines"])));
     }
 }
 
@@ -64,10 +55,7 @@ fn map_prints_a_row_for_each_generated_line() {
             json!({"file": "a.py", "line": 2, "column": column, "function": "f", "source": source});
         json!({"file": "gen.py", "line": line, "origin": origin})
     };
-    assert_eq!(
-        (code, json_lines(&stdout)),
-        (0, vec![row(1, 0), row(2, 10)])
-    );
+    assert_eq!((code, json_lines(&stdout)), (0, vec![row(1, 0), row(2, 10)]));
 }
 
 #[test]
@@ -81,18 +69,13 @@ fn map_prints_source_map_v3() {
         "names": [],
         "mappings": "AACA;AAAU",
     });
-    assert_eq!(
-        (code, serde_json::from_str::<Value>(&stdout).unwrap()),
-        (0, expected)
-    );
+    assert_eq!((code, serde_json::from_str::<Value>(&stdout).unwrap()), (0, expected));
 }
 
 #[test]
 fn trees_that_differ_exit_with_1() {
-    let (code, stdout, stderr) = run(
-        "map a.py gen.py",
-        &[ORIGINAL, ("gen.py", "def f(x): return y")],
-    );
+    let (code, stdout, stderr) =
+        run("map a.py gen.py", &[ORIGINAL, ("gen.py", "def f(x): return y")]);
     assert_eq!((code, stdout.as_str()), (1, ""));
     assert!(stderr.contains("--- a.py:2\n+++ gen.py:1\n"), "{stderr}");
 }

@@ -6,9 +6,7 @@ use serde_json::Value;
 use trytrace::{Frame, Trace};
 
 fn path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/corpus")
-        .join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name)
 }
 
 pub(crate) fn records(name: &str) -> Vec<Value> {
@@ -18,9 +16,7 @@ pub(crate) fn records(name: &str) -> Vec<Value> {
 }
 
 pub(crate) fn json_lines(text: &str) -> Vec<Value> {
-    text.lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -52,9 +48,7 @@ pub(crate) fn essence(value: &Value) -> Value {
         Value::Array(items) => items.iter().map(essence).collect(),
         Value::Object(entries) => {
             let entries = entries.iter().filter(says_something);
-            entries
-                .map(|(key, value)| (key.clone(), essence(value)))
-                .collect()
+            entries.map(|(key, value)| (key.clone(), essence(value))).collect()
         }
         other => other.clone(),
     }
@@ -64,30 +58,19 @@ pub(crate) fn essence(value: &Value) -> Value {
 pub(crate) fn assert_parses(name: &str, parse: impl Fn(&str) -> Vec<Trace>) {
     for record in records(name) {
         let traces = serde_json::to_value(parse(text(&record["text"]))).unwrap();
-        assert_eq!(
-            essence(&traces),
-            essence(&record["traces"]),
-            "{}",
-            record["id"]
-        );
+        assert_eq!(essence(&traces), essence(&record["traces"]), "{}", record["id"]);
     }
 }
 
 /// Each frame's line, which is enough to tell the frames of a test apart.
 pub(crate) fn lines(trace: &Trace) -> Vec<u32> {
-    trace
-        .frames
-        .iter()
-        .map(|frame| frame.line.unwrap())
-        .collect()
+    trace.frames.iter().map(|frame| frame.line.unwrap()).collect()
 }
 
 /// Seeded splices of the texts under `key`: broken input that is close to the real thing.
 pub(crate) fn splices(name: &str, key: &str) -> Vec<String> {
-    let texts: Vec<Vec<char>> = records(name)
-        .iter()
-        .map(|record| text(&record[key]).chars().collect())
-        .collect();
+    let texts: Vec<Vec<char>> =
+        records(name).iter().map(|record| text(&record[key]).chars().collect()).collect();
     let mut rng = fastrand::Rng::with_seed(5);
     let mut piece = || {
         let text = rng.choice(&texts).unwrap();

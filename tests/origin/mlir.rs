@@ -24,18 +24,12 @@ fn random_locations_read_as_jaxlib_reads_them() {
 
 #[test]
 fn redaction_takes_every_line_of_a_location() {
-    assert_eq!(
-        redact("a\nb loc(\n\"f\"\n) c\nd\nerror: unknown: e"),
-        "a\nd\n"
-    );
+    assert_eq!(redact("a\nb loc(\n\"f\"\n) c\nd\nerror: unknown: e"), "a\nd\n");
 }
 
 #[test]
 fn short_escapes_are_decoded() {
-    assert_eq!(
-        parse(r#"loc("a\"b\n\t\\\q")"#)[0].name.as_deref(),
-        Some("a\"b\n\t\\\\q")
-    );
+    assert_eq!(parse(r#"loc("a\"b\n\t\\\q")"#)[0].name.as_deref(), Some("a\"b\n\t\\\\q"));
 }
 
 #[test]
@@ -83,10 +77,8 @@ fn cyclic_and_undefined_aliases_are_unknown() {
 #[test]
 fn aliases_that_double_are_not_expanded() {
     let doubling = (0..200).map(|n| format!("#a{} = loc(callsite(#a{n} at #a{n}))\n", n + 1));
-    let text = format!(
-        "#a0 = loc(\"a.py\":1:0)\n{}loc(#a200) loc(#a1)",
-        String::from_iter(doubling)
-    );
+    let text =
+        format!("#a0 = loc(\"a.py\":1:0)\n{}loc(#a200) loc(#a1)", String::from_iter(doubling));
     let traces = parse(&text);
     assert_eq!((lines(&traces[0]), traces[0].notes.len()), (vec![], 1));
     assert_eq!(lines(&traces[1]), [1, 1]);
@@ -132,10 +124,7 @@ fn a_diagnostic_without_a_place_takes_its_notes() {
 
 #[test]
 fn a_text_without_an_error_is_no_diagnostic() {
-    assert_eq!(
-        diagnostic("note: \"a.py\":5:0: here\nat loc(\"a.py\":5:0)"),
-        None
-    );
+    assert_eq!(diagnostic("note: \"a.py\":5:0: here\nat loc(\"a.py\":5:0)"), None);
 }
 
 #[test]
@@ -143,9 +132,6 @@ fn broken_text_is_redacted_exactly_when_it_holds_a_location() {
     for text in splices("mlir.jsonl", "text") {
         let holds_location = !parse(&text).is_empty() || diagnostic(&text).is_some();
         let is_redacted = redact(&text) != text;
-        assert!(
-            is_redacted == holds_location || text.contains("= loc("),
-            "{text}"
-        );
+        assert!(is_redacted == holds_location || text.contains("= loc("), "{text}");
     }
 }

@@ -4,19 +4,11 @@ use trytrace::origin::{Origin, PythonSource};
 use crate::corpus::{list, records, splices, text};
 
 fn places(source: &PythonSource) -> Vec<(u32, u32)> {
-    source
-        .statements()
-        .map(|origin| (origin.line(), origin.column()))
-        .collect()
+    source.statements().map(|origin| (origin.line(), origin.column())).collect()
 }
 
 fn origin_of(source: &PythonSource, code: &str) -> Origin {
-    source
-        .nodes()
-        .find(|node| node.text() == code)
-        .unwrap()
-        .origin()
-        .unwrap()
+    source.nodes().find(|node| node.text() == code).unwrap().origin().unwrap()
 }
 
 #[test]
@@ -67,10 +59,7 @@ fn a_line_has_only_the_scopes_of_its_code() {
         ("    a=g(),", &["<module>"]),
         ("):", &["<module>"]),
         ("    # no code", &[]),
-        (
-            "    x: int = sum(  # a local's annotation is not evaluated",
-            &["<genexpr>", "f"],
-        ),
+        ("    x: int = sum(  # a local's annotation is not evaluated", &["<genexpr>", "f"]),
         ("        1 / b", &["<genexpr>"]),
         ("        for b in c)", &["<genexpr>", "f"]),
         ("    class A:", &["A", "f"]),
@@ -92,14 +81,8 @@ fn a_node_on_a_continuation_line_has_its_own_origin() {
     let source =
         PythonSource::parse("def f():\n    return (a +\n      g(b))  # here\n").in_file("a.py");
     let origin = origin_of(&source, "g(b)");
-    assert_eq!(
-        (origin.file(), origin.line(), origin.column()),
-        (Some("a.py"), 3, 6)
-    );
-    assert_eq!(
-        (origin.function(), origin.comment()),
-        (Some("f"), Some("here"))
-    );
+    assert_eq!((origin.file(), origin.line(), origin.column()), (Some("a.py"), 3, 6));
+    assert_eq!((origin.function(), origin.comment()), (Some("f"), Some("here")));
 }
 
 #[test]
@@ -111,10 +94,7 @@ fn a_fragment_is_placed_by_its_first_decorator() {
         assert_eq!(fragment.syntax_error(), None);
         assert_eq!(places(&fragment), [(41, 4), (42, 8)]);
         assert_eq!(origin_of(&fragment, "cached").line(), 40);
-        assert_eq!(
-            (fragment.scopes_at(42), fragment.comment_at(42)),
-            (vec!["area"], Some("one"))
-        );
+        assert_eq!((fragment.scopes_at(42), fragment.comment_at(42)), (vec!["area"], Some("one")));
         assert_eq!(fragment.comment_at(3), None);
     }
 }
@@ -131,19 +111,14 @@ fn a_syntax_error_has_a_place_and_a_reason() {
         ("a\n  b\n", "2:3: unexpected indent"),
         ("if a:\nb\n", "2:1: expected an indented block"),
         ("a\nif b:\n", "2:1: expected an indented block"),
-        (
-            "if a:\n    b\n  c\n",
-            "3:3: the indent matches no outer level",
-        ),
+        ("if a:\n    b\n  c\n", "3:3: the indent matches no outer level"),
         ("a = f(1,\n  2\n", "1:6: this bracket is never closed"),
         ("a = 1)\n", "1:6: this bracket closes nothing"),
         ("a = 'b\nc\n", "1:5: this string is never closed"),
         ("a = '''b\nc\n", "1:5: this string is never closed"),
         ("a = `b`\n", "1:5: invalid character"),
     ] {
-        let error = PythonSource::parse(code)
-            .syntax_error()
-            .map(ToString::to_string);
+        let error = PythonSource::parse(code).syntax_error().map(ToString::to_string);
         assert_eq!(error.as_deref(), Some(expected), "{code:?}");
     }
 }
@@ -152,52 +127,28 @@ fn a_syntax_error_has_a_place_and_a_reason() {
 fn a_syntax_error_spoils_only_its_own_statement() {
     let source = PythonSource::parse("def f():\n    a = (\ndef g():\n    b  # fine\n");
     assert_eq!(source.syntax_error().unwrap().line(), 2);
-    assert_eq!(
-        (source.scopes_at(4), source.comment_at(4)),
-        (vec!["g"], Some("fine"))
-    );
+    assert_eq!((source.scopes_at(4), source.comment_at(4)), (vec!["g"], Some("fine")));
 }
 
 #[test]
 fn deep_code_does_not_overflow_the_stack() {
     let depth = 10_000;
-    let lambdas = format!(
-        "x = {}{}1{}",
-        "lambda: ".repeat(depth),
-        "[".repeat(depth),
-        "]".repeat(depth)
-    );
-    assert_eq!(
-        PythonSource::parse(&lambdas).scopes_at(1),
-        ["<module>", "<lambda>"]
-    );
+    let lambdas =
+        format!("x = {}{}1{}", "lambda: ".repeat(depth), "[".repeat(depth), "]".repeat(depth));
+    assert_eq!(PythonSource::parse(&lambdas).scopes_at(1), ["<module>", "<lambda>"]);
     let branches = format!("if a: b\n{}", "elif a: b\n".repeat(depth));
-    assert_eq!(
-        PythonSource::parse(&branches).statements().count(),
-        depth + 1
-    );
-    let blocks: String = (0..1_000)
-        .map(|level| " ".repeat(level) + "if a:\n")
-        .collect();
-    let error = PythonSource::parse(&blocks)
-        .syntax_error()
-        .unwrap()
-        .to_string();
+    assert_eq!(PythonSource::parse(&branches).statements().count(), depth + 1);
+    let blocks: String = (0..1_000).map(|level| " ".repeat(level) + "if a:\n").collect();
+    let error = PythonSource::parse(&blocks).syntax_error().unwrap().to_string();
     assert!(error.ends_with("too many levels of indentation"), "{error}");
 }
 
 #[test]
 fn every_origin_in_broken_code_is_on_its_line() {
     for code in splices("origin-syntax.jsonl", "source") {
-        for origin in PythonSource::parse(&code)
-            .nodes()
-            .filter_map(|node| node.origin())
-        {
+        for origin in PythonSource::parse(&code).nodes().filter_map(|node| node.origin()) {
             let line = origin.source().unwrap();
-            assert!(
-                code.contains(line) && origin.column() as usize <= line.len() + 1,
-                "{code:?}"
-            );
+            assert!(code.contains(line) && origin.column() as usize <= line.len() + 1, "{code:?}");
         }
     }
 }
@@ -205,8 +156,5 @@ fn every_origin_in_broken_code_is_on_its_line() {
 #[test]
 fn a_source_can_be_shared_between_threads() {
     let source = std::sync::Arc::new(PythonSource::parse("a\nb"));
-    assert_eq!(
-        std::thread::spawn(move || places(&source)).join().unwrap(),
-        [(1, 0), (2, 0)]
-    );
+    assert_eq!(std::thread::spawn(move || places(&source)).join().unwrap(), [(1, 0), (2, 0)]);
 }

@@ -11,19 +11,15 @@ fn the_corpus_is_exact() {
         let mut map = SourceMap::new();
         for row in list(&record["source_map"]) {
             let place = &row["origin"];
-            let origin = Origin::new(
-                text(&place["file"]),
-                number(&place["line"]),
-                number(&place["column"]),
-            )
-            .in_function(text(&place["function"]))
-            .with_source(text(&place["source"]));
+            let origin =
+                Origin::new(text(&place["file"]), number(&place["line"]), number(&place["column"]))
+                    .in_function(text(&place["function"]))
+                    .with_source(text(&place["source"]));
             map.insert(text(&row["file"]), number(&row["line"]), origin);
         }
         let stacks = list(&record["stacks"]).iter();
-        let stacks: Vec<Vec<Frame>> = stacks
-            .map(|stack| list(stack).iter().map(frame).collect())
-            .collect();
+        let stacks: Vec<Vec<Frame>> =
+            stacks.map(|stack| list(stack).iter().map(frame).collect()).collect();
 
         let frames = translate::chain(&stacks, &map, text(&record["converter_file"]));
         assert_eq!(
@@ -34,10 +30,7 @@ fn the_corpus_is_exact() {
         );
         let message = translate::message(&frames, text(&record["cause_message"]));
         assert_eq!(message, record["expected_message"], "{}", record["id"]);
-        assert_eq!(
-            trytrace::parse::autograph::parse(&message)[0].frames,
-            frames
-        );
+        assert_eq!(trytrace::parse::autograph::parse(&message)[0].frames, frames);
     }
 }
 
@@ -45,10 +38,7 @@ fn the_corpus_is_exact() {
 fn a_stack_of_only_the_converter_adds_nothing() {
     let (user, converter) = (Frame::new("f", "a.py", 1), Frame::new("call", "api.py", 2));
     let stacks = [vec![user.clone()], vec![converter]];
-    assert_eq!(
-        translate::chain(&stacks, &SourceMap::new(), "api.py"),
-        [user]
-    );
+    assert_eq!(translate::chain(&stacks, &SourceMap::new(), "api.py"), [user]);
 }
 
 #[test]
@@ -65,10 +55,7 @@ fn each_type_is_rewritten_as_tensorflow_does_it() {
     for record in records("autograph-types.jsonl") {
         let kind = text(&record["id"]);
         let is_plain_exception = matches!(kind, "Plain" | "SubPlain");
-        assert_eq!(
-            Rewrite::of(kind, is_plain_exception).apply(kind),
-            record["raised"]
-        );
+        assert_eq!(Rewrite::of(kind, is_plain_exception).apply(kind), record["raised"]);
         assert!(Rewrite::allows(kind, text(&record["raised"])), "{kind}");
     }
 }

@@ -29,18 +29,14 @@ fn frames_of_compiled_typescript_translate_as_in_node() {
         }
         let rooted = |value| {
             let mut frame = frame(value);
-            frame.file = frame
-                .file
-                .map(|file| file.replace("{root}", root.path().to_str().unwrap()));
+            frame.file =
+                frame.file.map(|file| file.replace("{root}", root.path().to_str().unwrap()));
             frame
         };
         let map = SourceMap::for_generated_file(&root.path().join(text(&record["generated"])))
             .unwrap()
             .unwrap();
-        for (printed, expected) in list(&record["frames"])
-            .iter()
-            .zip(list(&record["expected"]))
-        {
+        for (printed, expected) in list(&record["frames"]).iter().zip(list(&record["expected"])) {
             let (printed, expected) = (rooted(printed), rooted(expected));
             let found = map.translate_frame(&printed).unwrap();
             assert_eq!(
@@ -79,10 +75,7 @@ fn a_map_by_line_is_written_with_utf16_columns() {
     let reread = SourceMap::from_v3(&map.to_v3("gen.py"), Path::new("gen.py")).unwrap();
     assert_eq!(rows(&reread), [(1, 1, 0), (2, 1, 5), (3, 1, 8), (5, 1, 14)]);
     let origin = reread.get("gen.py", 5).unwrap();
-    assert_eq!(
-        (origin.file(), origin.source()),
-        (Some("a.py"), Some("'é'; a; '😀'; b"))
-    );
+    assert_eq!((origin.file(), origin.source()), (Some("a.py"), Some("'é'; a; '😀'; b")));
 }
 
 #[test]
@@ -96,35 +89,23 @@ fn the_comment_is_found_in_each_of_its_forms() {
         "/*# sourceMappingURL=a.map */\r\n// end\n\n",
         &inline,
     ] {
-        assert_eq!(
-            rows(&map_named_by(code).unwrap().unwrap()),
-            [(1, 1, 0)],
-            "{code}"
-        );
+        assert_eq!(rows(&map_named_by(code).unwrap().unwrap()), [(1, 1, 0)], "{code}");
     }
 }
 
 #[test]
 fn a_mention_of_the_comment_is_no_map() {
-    for code in [
-        "f()",
-        "write('//# sourceMappingURL=a.map')",
-        "//# sourceMappingURL=a.map\nf()",
-    ] {
+    for code in ["f()", "write('//# sourceMappingURL=a.map')", "//# sourceMappingURL=a.map\nf()"] {
         assert!(map_named_by(code).unwrap().is_none(), "{code}");
     }
 }
 
 #[test]
 fn a_map_that_cannot_be_read_is_an_error() {
-    for (url, reason) in [
-        ("gone.map", "gone.map"),
-        ("a.js", "a.js"),
-        ("data:;base64,!", "invalid `data:` URL"),
-    ] {
-        let error = map_named_by(&format!("//# sourceMappingURL={url}"))
-            .unwrap_err()
-            .to_string();
+    for (url, reason) in
+        [("gone.map", "gone.map"), ("a.js", "a.js"), ("data:;base64,!", "invalid `data:` URL")]
+    {
+        let error = map_named_by(&format!("//# sourceMappingURL={url}")).unwrap_err().to_string();
         assert!(
             error.starts_with("cannot read the source map of ") && error.contains(reason),
             "{error}"

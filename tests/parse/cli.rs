@@ -17,11 +17,8 @@ fn reads_a_file_or_standard_input() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, PYTHON).unwrap();
     let shown = format!("{}\n", only(PYTHON).to_string().trim_end());
-    for output in [
-        run(&[file.path().to_str().unwrap()], ""),
-        run(&["-"], PYTHON),
-        run(&[], PYTHON),
-    ] {
+    for output in [run(&[file.path().to_str().unwrap()], ""), run(&["-"], PYTHON), run(&[], PYTHON)]
+    {
         assert_eq!(output.status.code(), Some(0));
         assert_eq!(String::from_utf8(output.stdout).unwrap(), shown);
     }
@@ -44,24 +41,15 @@ fn trouble_exits_with_two_and_names_its_cause() {
     ] {
         let output = run(args, PYTHON);
         assert_eq!(output.status.code(), Some(2));
-        assert!(
-            String::from_utf8(output.stderr).unwrap().contains(cause),
-            "{args:?}"
-        );
+        assert!(String::from_utf8(output.stderr).unwrap().contains(cause), "{args:?}");
     }
 }
 
 #[test]
 fn from_leaves_other_formats_out() {
-    let found = json_lines(&run(
-        &["--from", "v8", "--format", "json"],
-        [PYTHON, V8].concat(),
-    ));
+    let found = json_lines(&run(&["--from", "v8", "--format", "json"], [PYTHON, V8].concat()));
     let frame = json!({"file": "app.js", "line": 2, "function": "dispatch", "column": 51});
-    assert_eq!(
-        found,
-        [json!({"type": "Error", "message": "no route", "frames": [frame]})]
-    );
+    assert_eq!(found, [json!({"type": "Error", "message": "no route", "frames": [frame]})]);
 }
 
 #[test]
@@ -76,10 +64,8 @@ fn detail_adds_the_format_and_what_the_short_shape_leaves_out() {
 
 #[test]
 fn bytes_that_are_not_utf8_are_replaced() {
-    let found = json_lines(&run(
-        &["--format", "json"],
-        b"\xff\0\nError: caf\xe9\n    at f (a.js:1:1)\n",
-    ));
+    let found =
+        json_lines(&run(&["--format", "json"], b"\xff\0\nError: caf\xe9\n    at f (a.js:1:1)\n"));
     assert_eq!(found[0]["message"], "caf\u{fffd}");
 }
 
@@ -89,11 +75,7 @@ fn a_trace_is_printed_while_the_pipe_stays_open() {
     let mut stdin = child.stdin.take().unwrap();
     let stdout = BufReader::new(child.stdout.take().unwrap());
     let (sender, lines) = mpsc::channel();
-    std::thread::spawn(move || {
-        stdout
-            .lines()
-            .try_for_each(|line| sender.send(line.unwrap()))
-    });
+    std::thread::spawn(move || stdout.lines().try_for_each(|line| sender.send(line.unwrap())));
     for (text, kind) in [(PYTHON, "KeyError"), (V8, "Error")] {
         stdin.write_all(text.as_bytes()).unwrap();
         let line = lines.recv_timeout(Duration::from_secs(60)).unwrap();
@@ -109,12 +91,7 @@ fn a_closed_pipe_ends_quietly() {
         let mut child = command(args).spawn().unwrap();
         drop(child.stdout.take());
         // The command may be gone before all of this is written.
-        child
-            .stdin
-            .take()
-            .unwrap()
-            .write_all(V8.repeat(10_000).as_bytes())
-            .ok();
+        child.stdin.take().unwrap().write_all(V8.repeat(10_000).as_bytes()).ok();
         let output = child.wait_with_output().unwrap();
         assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
     }

@@ -7,14 +7,8 @@ use crate::{Record, all_records, json_lines, records, run};
 
 /// Compares only the first line of each message, and any message with an empty one.
 fn loosen(found: &mut Value, truth: &mut Value) {
-    let first_line = |trace: &Value| {
-        trace["message"]
-            .as_str()
-            .unwrap()
-            .lines()
-            .next()
-            .map(str::to_owned)
-    };
+    let first_line =
+        |trace: &Value| trace["message"].as_str().unwrap().lines().next().map(str::to_owned);
     let wanted = first_line(truth);
     found["message"] = first_line(found).filter(|_| wanted.is_some()).into();
     truth["message"] = wanted.into();
@@ -28,12 +22,7 @@ fn loosen(found: &mut Value, truth: &mut Value) {
 fn check(mut record: Record) {
     let output = run(&["--format", "json"], &record.text);
     let mut found = json_lines(&output);
-    assert_eq!(
-        output.status.code(),
-        Some(record.traces.is_empty().into()),
-        "{}",
-        record.id
-    );
+    assert_eq!(output.status.code(), Some(record.traces.is_empty().into()), "{}", record.id);
     for detail in json_lines(&run(&["--detail"], &record.text)) {
         assert_eq!(detail["format"], record.format, "{}", record.id);
     }
@@ -44,10 +33,7 @@ fn check(mut record: Record) {
         return;
     }
     if record.has("open-end") {
-        found
-            .iter_mut()
-            .zip(&mut record.traces)
-            .for_each(|(found, truth)| loosen(found, truth));
+        found.iter_mut().zip(&mut record.traces).for_each(|(found, truth)| loosen(found, truth));
     }
     assert_eq!(found, record.traces, "{}", record.id);
 }
@@ -84,10 +70,7 @@ fn naming_the_format_finds_what_detection_does() {
             assert_eq!(record.format, "none");
             continue;
         };
-        let detected: Vec<_> = find(&record.text)
-            .into_iter()
-            .map(|found| found.trace)
-            .collect();
+        let detected: Vec<_> = find(&record.text).into_iter().map(|found| found.trace).collect();
         assert_eq!(find_as(format, &record.text), detected, "{}", record.id);
     }
 }

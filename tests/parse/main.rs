@@ -36,28 +36,20 @@ impl Record {
 fn records(name: &str) -> Vec<Record> {
     let path = format!("{}/tests/corpus/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
     let text = std::fs::read_to_string(path).unwrap();
-    let records: Vec<Record> = text
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
+    let records: Vec<Record> =
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(!records.is_empty());
     records
 }
 
 fn all_records() -> Vec<Record> {
-    ["printed", "pasted", "edges", "mlir", "autograph"]
-        .into_iter()
-        .flat_map(records)
-        .collect()
+    ["printed", "pasted", "edges", "mlir", "autograph"].into_iter().flat_map(records).collect()
 }
 
 fn command(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_trytrace"));
     command.arg("parse").args(args);
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
 
@@ -73,9 +65,7 @@ fn run(args: &[&str], input: impl AsRef<[u8]>) -> Output {
 
 fn json_lines(output: &Output) -> Vec<Value> {
     let lines = str::from_utf8(&output.stdout).unwrap().lines();
-    lines
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    lines.map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// The one trace in a text.
@@ -87,11 +77,7 @@ fn only(text: &str) -> Trace {
 }
 
 fn functions(trace: &Trace) -> Vec<&str> {
-    trace
-        .frames
-        .iter()
-        .map(|frame| frame.function.as_deref().unwrap_or("?"))
-        .collect()
+    trace.frames.iter().map(|frame| frame.function.as_deref().unwrap_or("?")).collect()
 }
 
 /// What a scanner finds in a text that arrives in pieces of these sizes.

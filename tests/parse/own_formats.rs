@@ -45,12 +45,8 @@ fn a_format_is_given_clean_text() {
 
 #[test]
 fn every_group_is_read() {
-    let format = RegexFormat::new(
-        &format!(r"{FRAME}(\n    (?<source>.*))?"),
-        Some(HEADER),
-        true,
-    )
-    .unwrap();
+    let format =
+        RegexFormat::new(&format!(r"{FRAME}(\n    (?<source>.*))?"), Some(HEADER), true).unwrap();
     let mut inner = Frame::new("step", "a.toy", 4);
     (inner.column, inner.source) = (Some(7), Some("div(1, 0)".into()));
     assert_eq!(
@@ -58,11 +54,7 @@ fn every_group_is_read() {
             &format,
             "MathFault: by zero\n  in step (a.toy:4:7)\n    div(1, 0)\n  in main (a.toy:9)\n"
         ),
-        [Trace::new(
-            "MathFault",
-            "by zero",
-            vec![Frame::new("main", "a.toy", 9), inner]
-        )]
+        [Trace::new("MathFault", "by zero", vec![Frame::new("main", "a.toy", 9), inner])]
     );
 }
 
@@ -89,10 +81,7 @@ fn without_a_header_other_text_parts_the_traces() {
 #[test]
 fn a_loose_header_does_not_take_frames() {
     let format = RegexFormat::new(FRAME, Some("^(?<message>.+)$"), false).unwrap();
-    assert_eq!(
-        outline(&format, "oops\n  in a (x:1)\n  in b (x:2)\n"),
-        ["oops: a b"]
-    );
+    assert_eq!(outline(&format, "oops\n  in a (x:1)\n  in b (x:2)\n"), ["oops: a b"]);
     assert!(outline(&format, "oops\n").is_empty());
 }
 
@@ -101,25 +90,15 @@ fn a_bad_regex_is_named_with_its_fault() {
     for (frame, header, error) in [
         ("(", None, "the `frame` regex is invalid: "),
         (FRAME, Some("["), "the `header` regex is invalid: "),
-        (
-            "at (.*)",
-            None,
-            "the `frame` regex names no group; it needs one of file, line,",
-        ),
-        (
-            "(?<func>.*)",
-            None,
-            "the `frame` regex has a group `func`, which is not one of file,",
-        ),
+        ("at (.*)", None, "the `frame` regex names no group; it needs one of file, line,"),
+        ("(?<func>.*)", None, "the `frame` regex has a group `func`, which is not one of file,"),
         (
             FRAME,
             Some("(?<file>.*)"),
             "the `header` regex has a group `file`, which is not one of type, message",
         ),
     ] {
-        let found = RegexFormat::new(frame, header, false)
-            .unwrap_err()
-            .to_string();
+        let found = RegexFormat::new(frame, header, false).unwrap_err().to_string();
         assert!(found.starts_with(error), "{found}");
     }
 }

@@ -11,56 +11,33 @@ const NOISE: &str = "INFO starting up, pid 4121\nWARNING slow query took 1.20s a
 /// The records that are one tool's output as it came, and whose messages have a known end.
 fn originals() -> Vec<Record> {
     let is_original = |record: &Record| {
-        !["reformatted", "lookalike", "open-end"]
-            .iter()
-            .any(|tag| record.has(tag))
+        !["reformatted", "lookalike", "open-end"].iter().any(|tag| record.has(tag))
     };
     all_records().into_iter().filter(is_original).collect()
 }
 
 fn each_line(text: &str, mut change: impl FnMut(usize, &str) -> String) -> String {
-    text.lines()
-        .enumerate()
-        .map(|(index, line)| change(index, line) + "\n")
-        .collect()
+    text.lines().enumerate().map(|(index, line)| change(index, line) + "\n").collect()
 }
 
 /// Puts a prefix on every line. A blank line gets no space after it.
 fn prefixed(text: &str, prefix: impl Fn(usize) -> String) -> String {
     each_line(text, |index, line| {
-        format!(
-            "{}{}{line}",
-            prefix(index),
-            if line.is_empty() { "" } else { " " }
-        )
+        format!("{}{}{line}", prefix(index), if line.is_empty() { "" } else { " " })
     })
 }
 
 fn indented(text: &str, indent: &str) -> String {
-    each_line(text, |_, line| {
-        format!("{}{line}", if line.is_empty() { "" } else { indent })
-    })
+    each_line(text, |_, line| format!("{}{line}", if line.is_empty() { "" } else { indent }))
 }
 
 type Reformat = (&'static str, fn(&str) -> String);
 
 const MARGINS: [Reformat; 8] = [
-    ("iso", |text| {
-        prefixed(text, |n| {
-            format!("2026-03-14T09:26:{:02}.{}Z", n % 60, n * 997)
-        })
-    }),
-    ("bracketed", |text| {
-        prefixed(text, |n| format!("[2026-03-14 17:04:09,{:03}]", n % 1000))
-    }),
-    ("syslog", |text| {
-        prefixed(text, |n| {
-            format!("Mar {:2} 09:26:10 web1 shop[812]:", 9 + n % 2)
-        })
-    }),
-    ("compose", |text| {
-        prefixed(text, |_| "my_app.web-12  |".into())
-    }),
+    ("iso", |text| prefixed(text, |n| format!("2026-03-14T09:26:{:02}.{}Z", n % 60, n * 997))),
+    ("bracketed", |text| prefixed(text, |n| format!("[2026-03-14 17:04:09,{:03}]", n % 1000))),
+    ("syslog", |text| prefixed(text, |n| format!("Mar {:2} 09:26:10 web1 shop[812]:", 9 + n % 2))),
+    ("compose", |text| prefixed(text, |_| "my_app.web-12  |".into())),
     ("quote", |text| prefixed(text, |_| ">".into())),
     ("spaces", |text| indented(text, "    ")),
     ("two spaces", |text| indented(text, "  ")),
@@ -77,9 +54,7 @@ const OTHERS: [Reformat; 7] = [
     ("crlf", |text| text.replace('\n', "\r\n")),
     ("bom", |text| format!("\u{feff}{text}")),
     ("colour", |text| {
-        each_line(text, |_, line| {
-            format!("\x1b[31m{}\x1b[0m", line.replace('/', "/\x1b[1;4m"))
-        })
+        each_line(text, |_, line| format!("\x1b[31m{}\x1b[0m", line.replace('/', "/\x1b[1;4m")))
     }),
     ("fence", |text| {
         format!(
@@ -107,12 +82,7 @@ impl Differences {
 
     #[track_caller]
     fn assert_none(self) {
-        assert!(
-            self.0.is_empty(),
-            "{} differ:\n{}",
-            self.0.len(),
-            self.0.join("\n")
-        );
+        assert!(self.0.is_empty(), "{} differ:\n{}", self.0.len(), self.0.join("\n"));
     }
 }
 
@@ -147,13 +117,10 @@ fn reformattings_combine() {
                 rng.choice(&MARGINS).unwrap(),
                 rng.choice(&OTHERS).unwrap(),
             ];
-            let text = steps
-                .iter()
-                .fold(record.text.clone(), |text, (_, reformat)| reformat(&text));
+            let text =
+                steps.iter().fold(record.text.clone(), |text, (_, reformat)| reformat(&text));
             let names = steps.map(|(name, _)| *name);
-            differences.note(&find(&text), &wanted, || {
-                format!("{} + {names:?}", record.id)
-            });
+            differences.note(&find(&text), &wanted, || format!("{} + {names:?}", record.id));
         }
     }
     differences.assert_none();
@@ -161,21 +128,13 @@ fn reformattings_combine() {
 
 /// Leaves what can be known when other text follows a trace: the first line of each message.
 fn keep_first_lines(trace: &mut Trace) {
-    trace
-        .message
-        .truncate(trace.message.find('\n').unwrap_or(trace.message.len()));
+    trace.message.truncate(trace.message.find('\n').unwrap_or(trace.message.len()));
     trace.notes.clear();
-    if ["INFO", "WARNING"]
-        .iter()
-        .any(|noise| trace.message.starts_with(noise))
-    {
+    if ["INFO", "WARNING"].iter().any(|noise| trace.message.starts_with(noise)) {
         trace.message.clear();
     }
     let earlier = [&mut trace.cause, &mut trace.context].into_iter().flatten();
-    earlier
-        .map(|earlier| &mut **earlier)
-        .chain(&mut trace.members)
-        .for_each(keep_first_lines);
+    earlier.map(|earlier| &mut **earlier).chain(&mut trace.members).for_each(keep_first_lines);
 }
 
 #[test]
@@ -186,9 +145,7 @@ fn traces_of_any_formats_follow_one_another_in_a_log() {
     records.retain(|record| !["none", "mlir", "autograph"].contains(&&*record.format));
     let loosely = |text: &str| {
         let mut found = find(text);
-        found
-            .iter_mut()
-            .for_each(|found| keep_first_lines(&mut found.trace));
+        found.iter_mut().for_each(|found| keep_first_lines(&mut found.trace));
         found
     };
     let mut differences = Differences::default();
@@ -196,13 +153,9 @@ fn traces_of_any_formats_follow_one_another_in_a_log() {
         for _ in 0..4 {
             let second = rng.choice(&records).unwrap();
             let wanted = [loosely(&first.text), loosely(&second.text)].concat();
-            let log = format!(
-                "{NOISE}{}INFO restarting\n{}{NOISE}",
-                first.text, second.text
-            );
-            differences.note(&loosely(&log), &wanted, || {
-                format!("{} then {}", first.id, second.id)
-            });
+            let log = format!("{NOISE}{}INFO restarting\n{}{NOISE}", first.text, second.text);
+            differences
+                .note(&loosely(&log), &wanted, || format!("{} then {}", first.id, second.id));
         }
     }
     differences.assert_none();
@@ -214,26 +167,20 @@ fn two_services_may_fail_at_once() {
     let records = originals();
     let mut differences = Differences::default();
     for first in records.iter().filter(|record| !has_own_colour(record)) {
-        let second = rng
-            .choice(&records)
-            .filter(|record| !has_own_colour(record))
-            .unwrap_or(first);
+        let second = rng.choice(&records).filter(|record| !has_own_colour(record)).unwrap_or(first);
         let (mut left, mut right) = (first.text.lines(), second.text.lines());
         let rows = std::iter::from_fn(|| {
             Some([left.next(), right.next()]).filter(|row| *row != [None; 2])
         });
         let lines = rows.flat_map(|row| ["a", "b"].into_iter().zip(row));
-        let log: String = lines
-            .filter_map(|(name, line)| Some(format!("{name} | {}\n", line?)))
-            .collect();
+        let log: String =
+            lines.filter_map(|(name, line)| Some(format!("{name} | {}\n", line?))).collect();
         let (mut found, mut wanted) =
             (find(&log), [find(&first.text), find(&second.text)].concat());
         for traces in [&mut found, &mut wanted] {
             traces.sort_by_cached_key(|found| format!("{found:?}"));
         }
-        differences.note(&found, &wanted, || {
-            format!("{} beside {}", first.id, second.id)
-        });
+        differences.note(&found, &wanted, || format!("{} beside {}", first.id, second.id));
     }
     differences.assert_none();
 }
@@ -241,10 +188,8 @@ fn two_services_may_fail_at_once() {
 #[test]
 fn a_text_that_is_cut_off_gives_no_frame_that_the_whole_lacks() {
     fn places(trace: &Trace) -> Vec<(Option<u32>, Option<String>)> {
-        let earlier = [&trace.cause, &trace.context]
-            .into_iter()
-            .flatten()
-            .map(|earlier| &**earlier);
+        let earlier =
+            [&trace.cause, &trace.context].into_iter().flatten().map(|earlier| &**earlier);
         // A cut in a number still leaves a number, and Rust prints a frame's place after its name.
         let own = trace.frames.iter().filter(|frame| frame.function.is_some());
         own.map(|frame| (frame.line, frame.function.clone()))
@@ -258,26 +203,17 @@ fn a_text_that_is_cut_off_gives_no_frame_that_the_whole_lacks() {
             && !record.id.contains("tricky-source")
     };
     for record in originals().iter().filter(is_fair) {
-        let all = |text| {
-            find(text)
-                .iter()
-                .flat_map(|found| places(&found.trace))
-                .collect::<Vec<_>>()
-        };
+        let all =
+            |text| find(text).iter().flat_map(|found| places(&found.trace)).collect::<Vec<_>>();
         let whole = all(&record.text);
         for _ in 0..10 {
-            let text = &record.text[..record
-                .text
-                .floor_char_boundary(rng.usize(..record.text.len()))];
+            let text =
+                &record.text[..record.text.floor_char_boundary(rng.usize(..record.text.len()))];
             for (line, function) in all(text) {
                 let is_known = whole
                     .iter()
                     .any(|known| known.1 == function && (line.is_none() || known.0 == line));
-                assert!(
-                    is_known,
-                    "{}: {function:?} at {line:?} in\n{text}",
-                    record.id
-                );
+                assert!(is_known, "{}: {function:?} at {line:?} in\n{text}", record.id);
             }
         }
     }
@@ -296,10 +232,7 @@ fn where_a_stream_is_cut_makes_no_difference() {
         );
     }
     // Long enough for the scanner to discard text on the way.
-    let log = records
-        .iter()
-        .map(|record| record.text.clone() + NOISE)
-        .collect::<String>()
-        .repeat(12);
+    let log =
+        records.iter().map(|record| record.text.clone() + NOISE).collect::<String>().repeat(12);
     assert!(stream(log.as_bytes(), || rng.usize(1..20_000)) == find(&log));
 }

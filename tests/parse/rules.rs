@@ -9,69 +9,35 @@ const PYTHON: &str =
     "Traceback (most recent call last):\n  File \"a.py\", line 2, in f\n    g()\nKeyError: 1\n";
 
 fn sources(id: &str) -> Vec<String> {
-    let record = all_records()
-        .into_iter()
-        .find(|record| record.id == id)
-        .unwrap();
+    let record = all_records().into_iter().find(|record| record.id == id).unwrap();
     let frames = Trace::parse(&record.text).unwrap().frames;
-    frames
-        .into_iter()
-        .map(|frame| frame.source.unwrap_or("-".into()))
-        .collect()
+    frames.into_iter().map(|frame| frame.source.unwrap_or("-".into())).collect()
 }
 
 #[test]
 fn a_frame_has_a_source_only_if_the_text_printed_one() {
     for (id, wanted) in [
-        (
-            "pytest-short-context",
-            &["write(None)", "close(handle)", "handle.flush()"][..],
-        ),
+        ("pytest-short-context", &["write(None)", "close(handle)", "handle.flush()"][..]),
         (
             "pytest-long-fixture-locals",
-            &[
-                "return connect(\"db:5432\")",
-                "raise ConnectionError(\"refused: \" + url)",
-            ],
+            &["return connect(\"db:5432\")", "raise ConnectionError(\"refused: \" + url)"],
         ),
-        (
-            "ipython-verbose-context",
-            &["total([\"n/a\"])", "return cells[5]"],
-        ),
+        ("ipython-verbose-context", &["total([\"n/a\"])", "return cells[5]"]),
         (
             "ipython-odd-path-context",
-            &[
-                "main()",
-                r#"exec(compile("1/0", 'a "b", line 3, in c.py', "exec"))"#,
-                "-",
-            ],
+            &["main()", r#"exec(compile("1/0", 'a "b", line 3, in c.py', "exec"))"#, "-"],
         ),
-        (
-            "rich-suppressed",
-            &["router.serve(index)", "-", "-", "return request.user"],
-        ),
-        (
-            "rich-beside-locals",
-            &["down(6)", "raise OverflowError(\"bottom\")"],
-        ),
+        ("rich-suppressed", &["router.serve(index)", "-", "-", "return request.user"]),
+        ("rich-beside-locals", &["down(6)", "raise OverflowError(\"bottom\")"]),
     ] {
         assert_eq!(sources(id), wanted, "{id}");
     }
     let eyre = sources("color-eyre-panic-snippets");
     assert_eq!(
         eyre[..5],
-        [
-            "-",
-            "-",
-            "Grid.row(4);",
-            "panic!(\"row {n} is outside the grid\");",
-            "-"
-        ]
+        ["-", "-", "Grid.row(4);", "panic!(\"row {n} is outside the grid\");", "-"]
     );
-    assert_eq!(
-        only("<string>:1: in f\n    ???\nE   KeyError: 1\n").frames[0].source,
-        None
-    );
+    assert_eq!(only("<string>:1: in f\n    ???\nE   KeyError: 1\n").frames[0].source, None);
 }
 
 #[test]
@@ -116,10 +82,7 @@ fn the_last_trace_is_the_one_parsed() {
 #[test]
 fn a_missing_final_newline_loses_only_what_may_be_cut_short() {
     assert_eq!(only(PYTHON.trim_end()), only(PYTHON));
-    assert_eq!(
-        only(&format!("{PYTHON}\nDuring handling of the ab")),
-        only(PYTHON)
-    );
+    assert_eq!(only(&format!("{PYTHON}\nDuring handling of the ab")), only(PYTHON));
     assert_eq!(only(&PYTHON[..PYTHON.len() - "ror: 1\n".len()]).kind, None);
     let panic =
         "thread 'main' panicked at a.rs:1:1:\nno\nstack backtrace:\n   0: a::inner\n   1: a::out";
@@ -131,42 +94,26 @@ fn a_chain_cut_off_after_its_sentence_keeps_its_link() {
     let trace = only(&format!(
         "{PYTHON}\nThe above exception was the direct cause of the following exception:\n"
     ));
-    assert_eq!(
-        (trace.kind, trace.cause),
-        (None, Some(Box::new(only(PYTHON))))
-    );
+    assert_eq!((trace.kind, trace.cause), (None, Some(Box::new(only(PYTHON)))));
 }
 
 #[test]
 fn a_message_ends_at_the_next_traces_banner() {
-    for banner in [
-        "Exception ignored in: <function f>",
-        "Process Process-1:",
-        "Error in sys.excepthook:",
-    ] {
-        assert_eq!(
-            find(&format!("{PYTHON}{banner}\n{PYTHON}"))[0]
-                .trace
-                .message,
-            "1"
-        );
+    for banner in
+        ["Exception ignored in: <function f>", "Process Process-1:", "Error in sys.excepthook:"]
+    {
+        assert_eq!(find(&format!("{PYTHON}{banner}\n{PYTHON}"))[0].trace.message, "1");
     }
 }
 
 #[test]
 fn a_message_ends_where_the_log_resumes_unless_the_trace_goes_on() {
     let log = "INFO one\n2026-03-14 09:26:53 two\n10.0.0.7 - three\n";
-    assert_eq!(
-        only(&format!("{PYTHON}hint\n{log}more\n")).message,
-        "1\nhint"
-    );
+    assert_eq!(only(&format!("{PYTHON}hint\n{log}more\n")).message, "1\nhint");
     let panic = only(&format!(
         "thread 'main' panicked at a.rs:1:1:\nit said:\n{log}{PYTHON}stack backtrace:\n   0: f\n"
     ));
-    assert_eq!(
-        panic.message,
-        format!("it said:\n{log}{}", PYTHON.trim_end())
-    );
+    assert_eq!(panic.message, format!("it said:\n{log}{}", PYTHON.trim_end()));
 }
 
 #[test]
@@ -175,19 +122,14 @@ fn a_stack_in_a_message_is_part_of_the_python_trace() {
         "at loc(\"k.py\":14:2)",
         "in user code:\n\n    File \"b.py\", line 3, in f  *\n        g()\n\n    KeyError: 2",
     ] {
-        assert_eq!(
-            only(&format!("{PYTHON}{stack}\n")).message,
-            format!("1\n{stack}")
-        );
+        assert_eq!(only(&format!("{PYTHON}{stack}\n")).message, format!("1\n{stack}"));
     }
 }
 
 #[test]
 fn any_prefix_that_every_line_has_is_a_margin() {
     let lines = PYTHON.lines().enumerate();
-    let text: String = lines
-        .map(|(n, line)| format!("(Worker pid={}) {line}\n", n * 40))
-        .collect();
+    let text: String = lines.map(|(n, line)| format!("(Worker pid={}) {line}\n", n * 40)).collect();
     assert_eq!(only(&text), only(PYTHON));
 }
 
@@ -199,23 +141,14 @@ fn a_prefix_on_the_first_line_alone_is_ignored() {
         "thread 'a' panicked at a.rs:1:1:\nno\n",
         "a.BadError: x\n\tat a.B.c(B.java:1)\n",
     ] {
-        assert_eq!(
-            only(&format!(
-                "2026-03-14T09:26:53Z ERROR request failed: {text}"
-            )),
-            only(text)
-        );
+        assert_eq!(only(&format!("2026-03-14T09:26:53Z ERROR request failed: {text}")), only(text));
     }
 }
 
 #[test]
 fn older_and_rarer_spellings_are_read() {
     for (text, message, wanted) in [
-        (
-            "thread 'main' panicked at 'it's over', src/a.rs:2:5\n",
-            "it's over",
-            &["?"][..],
-        ),
+        ("thread 'main' panicked at 'it's over', src/a.rs:2:5\n", "it's over", &["?"][..]),
         (
             "Error: x\n\nStack backtrace:\n   0: a[1f]::f::<&[f32]>\n             at a.rs:1:1\n      a::g\n             at a.rs:2:1\n",
             "x",
@@ -278,13 +211,7 @@ fn text_above_a_trace_is_not_taken_for_its_first_line() {
         "Busy: no\nHint: wait\n\nDuring handling of the above exception, another exception occurred:\n\n{PYTHON}"
     );
     assert_eq!(only(&chain).context.unwrap().kind.unwrap(), "Busy");
-    assert_eq!(
-        only(&format!("Status: up\nall is well\nRunning\n{chain}")),
-        only(&chain)
-    );
+    assert_eq!(only(&format!("Status: up\nall is well\nRunning\n{chain}")), only(&chain));
     let java = "a.Busy: no\n\tat a.B.c(B.java:1)\n";
-    assert_eq!(
-        only(&format!("java.io.IOException: lone\nINFO retrying\n{java}")),
-        only(java)
-    );
+    assert_eq!(only(&format!("java.io.IOException: lone\nINFO retrying\n{java}")), only(java));
 }

@@ -55,10 +55,7 @@ fn a_trace_on_the_other_stream_does_not_count() {
 #[test]
 fn a_missing_command_cannot_be_checked() {
     let project = Project::with_case("command = ['no-such-interpreter']");
-    project
-        .run("run")
-        .exits(2)
-        .says("cannot start `no-such-interpreter`");
+    project.run("run").exits(2).says("cannot start `no-such-interpreter`");
 }
 
 #[test]
@@ -73,14 +70,8 @@ fn a_file_printed_without_its_folder_is_found_beside_the_program() {
     );
     let java =
         r#"Exception in thread "main" java.lang.Error: no\n\tat shop.Cart.main(Cart.java:2)"#;
-    project.write(
-        "cases/print.py",
-        format!("import sys\nprint('{java}', file=sys.stderr)"),
-    );
-    project.write(
-        "cases/Cart.java",
-        "class Cart {\n  throw new Error(\"no\"); // boom\n}",
-    );
+    project.write("cases/print.py", format!("import sys\nprint('{java}', file=sys.stderr)"));
+    project.write("cases/Cart.java", "class Cart {\n  throw new Error(\"no\"); // boom\n}");
     project.run("run").exits(0);
 }
 
@@ -107,11 +98,7 @@ except OSError as error:
     "#;
     let project = Project::with_case(case);
     project.run("run").exits(0);
-    project.edit(
-        "cases/case.toml",
-        "args = [\"tasks.py\"]",
-        "args = [\"main.py\"]",
-    );
+    project.edit("cases/case.toml", "args = [\"tasks.py\"]", "args = [\"main.py\"]");
     assert_breaks(&project, &["leak", "lost-frame"]);
 }
 

@@ -36,9 +36,7 @@ fn assert_breaks(project: &Project, rules: &[&str]) {
 /// A shipped case as the only one of a project, with no snapshot to answer to.
 fn shipped(name: &str) -> Project {
     let project = Project::new();
-    project
-        .copy(name)
-        .write("cases/trytrace.toml", "snapshot = false");
+    project.copy(name).write("cases/trytrace.toml", "snapshot = false");
     project
 }
 

@@ -6,10 +6,7 @@ use crate::{assert_breaks, classes, shipped};
 const CALLER: &str = "exports.call = function call(callback) { callback(); };";
 
 fn install(project: &Project, folder: &str, name: &str) {
-    project.write(
-        &format!("{folder}/package.json"),
-        format!(r#"{{"name": "{name}"}}"#),
-    );
+    project.write(&format!("{folder}/package.json"), format!(r#"{{"name": "{name}"}}"#));
     project.write(&format!("{folder}/index.js"), CALLER);
 }
 
@@ -19,11 +16,7 @@ fn the_host_and_its_packages_can_be_required_and_imported() {
     install(&project, "apps/shop", "@acme/shop");
     install(&project, "apps/shop/node_modules/near", "near");
     install(&project, "node_modules/@acme/hoisted", "@acme/hoisted");
-    let names = [
-        ("shop", "@acme/shop"),
-        ("near", "near"),
-        ("far", "@acme/hoisted"),
-    ];
+    let names = [("shop", "@acme/shop"), ("near", "near"), ("far", "@acme/hoisted")];
     let required = names.map(|(name, from)| format!("const {name} = require('{from}');\n"));
     let imported = names.map(|(name, from)| format!("import {name} from '{from}';\n"));
     let calls = "shop.call(() => near.call(() => far.call(() => { throw new Error('deep'); })));";
@@ -129,15 +122,8 @@ fn the_cases_are_no_part_of_the_package_that_they_test() {
     let project = Project::with_case("program = 'app.js'\ninternal = ['shop']");
     install(&project, ".", "shop");
     project.write("cases/app.js", "require('shop').call(require('./steps'));");
-    project.write(
-        "cases/steps.js",
-        "module.exports = () => { throw new Error('no'); };",
-    );
-    let expected = [
-        "cases/app.js user",
-        "index.js internal",
-        "cases/steps.js user",
-    ];
+    project.write("cases/steps.js", "module.exports = () => { throw new Error('no'); };");
+    let expected = ["cases/app.js user", "index.js internal", "cases/steps.js user"];
     assert_eq!(classes(&project), expected);
 }
 
@@ -174,8 +160,5 @@ fn a_stack_left_in_compiled_code_fails_against_the_source_map() {
 fn a_broken_source_map_cannot_be_checked() {
     let project = typescript();
     project.write("cases/node/typescript/orders.js.map", "{");
-    project
-        .run("run --mode reference")
-        .exits(2)
-        .says("cannot read the source map");
+    project.run("run --mode reference").exits(2).says("cannot read the source map");
 }

@@ -39,9 +39,7 @@ fn ordinary_panics_give_the_preset_no_finding() {
         args = ["unwrap"]
         "#,
     );
-    for kind in [
-        "unwrap", "iterator", "tracked", "caught", "thread", "scoped", "drop",
-    ] {
+    for kind in ["unwrap", "iterator", "tracked", "caught", "thread", "scoped", "drop"] {
         let case = project.read("cases/case.toml");
         let (program, _) = case.rsplit_once("args = ").unwrap();
         project.write("cases/case.toml", format!("{program}args = [{kind:?}]"));
@@ -55,11 +53,7 @@ fn the_preset_finds_the_frames_of_a_full_backtrace() {
     let unfiltered = "[mode.short]\nenv = { RUST_BACKTRACE = 'full' }\n[expect]";
     project.edit("cases/rust/thread.toml", "[expect]", unfiltered);
     project.edit("cases/rust/thread.toml", "frames = [", "frames = [ '...',");
-    project.edit(
-        "cases/rust/thread.toml",
-        "text.parse()\",",
-        "text.parse()\", '...'",
-    );
+    project.edit("cases/rust/thread.toml", "text.parse()\",", "text.parse()\", '...'");
     assert_breaks(&project, &["leak"]);
 }
 
@@ -72,11 +66,8 @@ fn a_compile_error_stops_its_own_case_and_runs_no_stale_binary() {
 
     project.edit("cases/bad.toml", "panic!", "let _: u8 = (); panic!");
     let ran = build_and_run(&project, "run");
-    ran.exits(2)
-        .says("1 passed")
-        .says("bad.toml does not compile");
-    ran.says("error[E0308]: mismatched types")
-        .says("--> main.rs:1:");
+    ran.exits(2).says("1 passed").says("bad.toml does not compile");
+    ran.says("error[E0308]: mismatched types").says("--> main.rs:1:");
     ran.does_not_say("trytrace_").does_not_say("files-");
 
     project.write("cases/bad.toml", panicking("mended"));
@@ -118,9 +109,7 @@ fn a_program_on_disk_has_the_modules_beside_it_or_those_in_files() {
         project.edit(&format!("cases/{folder}/app.rs"), "fail()", "missing()");
     }
     let ran = build_and_run(&project, "run");
-    ran.exits(2)
-        .says("--> cases/beside/app.rs:3:")
-        .says("--> cases/listed/app.rs:3:");
+    ran.exits(2).says("--> cases/beside/app.rs:3:").says("--> cases/listed/app.rs:3:");
 }
 
 #[test]
@@ -138,10 +127,7 @@ fn a_snapshot_outlives_a_move_and_an_edit_elsewhere() {
     let first = Project::with_case(case);
     build_and_run(&first, "run --update").exits(0);
     let snapshot = first.read("snapshots/case@short.snap");
-    assert!(
-        snapshot.contains("panic: crate::Order at main.rs:[line]"),
-        "{snapshot}"
-    );
+    assert!(snapshot.contains("panic: crate::Order at main.rs:[line]"), "{snapshot}");
 
     let second = Project::with_case(&case.replace("struct Order;", "struct Order;\nfn idle() {}"));
     second.write("snapshots/case@short.snap", snapshot);

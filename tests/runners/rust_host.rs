@@ -42,12 +42,8 @@ fn compiled(project: &Project, start: &str) -> Vec<(PathBuf, SystemTime)> {
         .flatten()
         .filter(|file| file.file_name().to_string_lossy().starts_with(start))
         .filter(|file| file.path().extension().is_none_or(|ending| ending != "d"));
-    let stamped = named.map(|file| {
-        (
-            file.path().into(),
-            file.metadata().unwrap().modified().unwrap(),
-        )
-    });
+    let stamped =
+        named.map(|file| (file.path().into(), file.metadata().unwrap().modified().unwrap()));
     let stamped: Vec<_> = stamped.collect();
     assert!(!stamped.is_empty(), "nothing is named {start}");
     stamped
@@ -58,10 +54,7 @@ fn a_crate_tests_its_own_panic_even_without_debug_information() {
     let project = bank("[profile.dev]\ndebug = 0\nstrip = true\npanic = 'abort'");
     build_and_run(&project, "run --update").exits(0);
     let snapshot = project.read("snapshots/case@short.snap");
-    assert!(
-        snapshot.contains("  src/lib.rs, in my_bank::withdraw\n"),
-        "{snapshot}"
-    );
+    assert!(snapshot.contains("  src/lib.rs, in my_bank::withdraw\n"), "{snapshot}");
     assert!(project.has("target/CACHEDIR.TAG") && !project.has("Cargo.lock"));
 }
 
@@ -78,9 +71,7 @@ fn nothing_is_rebuilt_until_the_host_is_edited() {
 
     project.edit("src/lib.rs", "amount < 10", "balance < 10");
     let ran = build_and_run(&project, "run");
-    ran.exits(2)
-        .says("the crate `my_bank` does not compile")
-        .says("--> src/lib.rs:2:");
+    ran.exits(2).says("the crate `my_bank` does not compile").says("--> src/lib.rs:2:");
 }
 
 #[test]
@@ -89,18 +80,9 @@ fn dependencies_that_the_host_has_built_are_reused() {
     let project = bank("[dev-dependencies]\ndice = { package = 'fastrand', version = '2' }");
     project.edit("cases/case.toml", "(50)", "(dice::u32(50..60))");
     cargo(&project, "test --offline --lib --no-run").exits(0);
-    let before = (
-        compiled(&project, "libfastrand"),
-        project.read("Cargo.lock"),
-    );
+    let before = (compiled(&project, "libfastrand"), project.read("Cargo.lock"));
     build_and_run(&project, "run --update").exits(0);
-    assert_eq!(
-        (
-            compiled(&project, "libfastrand"),
-            project.read("Cargo.lock")
-        ),
-        before
-    );
+    assert_eq!((compiled(&project, "libfastrand"), project.read("Cargo.lock")), before);
     let again = cargo(&project, "test --offline --lib --no-run");
     again.exits(0).does_not_say("Compiling");
 }
@@ -124,11 +106,7 @@ fn a_crate_outside_the_workspace_is_built_again_only_for_want_of_lines() {
     build_and_run(&project, "run app/cases --update").exits(0);
     assert_eq!(compiled(&project, "libmy_bank"), before);
 
-    project.edit(
-        "app/Cargo.toml",
-        "[dep",
-        "[profile.dev]\ndebug = 'none'\n[dep",
-    );
+    project.edit("app/Cargo.toml", "[dep", "[profile.dev]\ndebug = 'none'\n[dep");
     build_and_run(&project, "run app/cases").exits(0);
 }
 
@@ -139,11 +117,7 @@ fn watch_follows_an_edit_into_a_crate_beside_the_project() {
     let mut watch = command.stdout(Stdio::piped()).spawn().unwrap();
     let (results, inbox) = channel();
     let lines = BufReader::new(watch.stdout.take().unwrap()).lines();
-    std::thread::spawn(move || {
-        lines
-            .map_while(Result::ok)
-            .try_for_each(|line| results.send(line))
-    });
+    std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| results.send(line)));
     let hears = |text: &str| {
         let patience = Duration::from_secs(120);
         std::iter::from_fn(|| inbox.recv_timeout(patience).ok()).any(|line| line.contains(text))
@@ -187,10 +161,7 @@ fn a_member_has_its_workspace_s_dependencies_patches_and_features() {
     project.write("Cargo.toml", workspace);
     project.write("it's/Cargo.toml", package("fastrand"));
     project.write("it's/src/lib.rs", "pub const PATCHED: u32 = 1;");
-    project.write(
-        "crates/rates/Cargo.toml",
-        package("rates") + "[features]\ndaily = []",
-    );
+    project.write("crates/rates/Cargo.toml", package("rates") + "[features]\ndaily = []");
     project.write(
         "crates/rates/src/lib.rs",
         "#[cfg(feature = \"daily\")]\npub fn apply(f: fn()) { f() }",
@@ -215,10 +186,7 @@ fn a_member_has_its_workspace_s_dependencies_patches_and_features() {
     project.write("crates/bank/cases/case.toml", case);
     build_and_run(&project, "run crates/bank/cases --update").exits(0);
     let snapshot = project.read("crates/bank/snapshots/case.snap");
-    assert!(
-        snapshot.contains("  ../rates/src/lib.rs, in rates::apply"),
-        "{snapshot}"
-    );
+    assert!(snapshot.contains("  ../rates/src/lib.rs, in rates::apply"), "{snapshot}");
 }
 
 #[test]

@@ -31,9 +31,7 @@ pub(crate) struct Ran {
 
 impl Project {
     pub(crate) fn new() -> Project {
-        let project = Project {
-            folder: tempfile::tempdir().unwrap(),
-        };
+        let project = Project { folder: tempfile::tempdir().unwrap() };
         std::fs::create_dir(project.temp()).unwrap();
         std::fs::create_dir(project.root()).unwrap();
         project
@@ -67,10 +65,7 @@ impl Project {
 
     /// Copies a file of this repository to the same place in the project.
     pub(crate) fn copy(&self, name: &str) -> &Project {
-        self.write(
-            name,
-            std::fs::read(Path::new(REPOSITORY).join(name)).unwrap(),
-        )
+        self.write(name, std::fs::read(Path::new(REPOSITORY).join(name)).unwrap())
     }
 
     pub(crate) fn read(&self, name: &str) -> String {
@@ -104,10 +99,7 @@ impl Project {
                 command.env_remove(name);
             }
         }
-        command
-            .current_dir(self.root())
-            .env("TMPDIR", self.temp())
-            .env("NO_COLOR", "1");
+        command.current_dir(self.root()).env("TMPDIR", self.temp()).env("NO_COLOR", "1");
         command
     }
 
@@ -158,11 +150,8 @@ impl Ran {
 
     /// The lines of `--format json`, by the names of their tests.
     pub(crate) fn tests(&self) -> Vec<Value> {
-        let mut tests: Vec<Value> = self
-            .stdout
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect();
+        let mut tests: Vec<Value> =
+            self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         tests.sort_by_key(|test| test["test"].as_str().map(str::to_owned));
         tests
     }
@@ -170,12 +159,9 @@ impl Ran {
     /// The distinct rules of all the findings in `--format json`, sorted.
     pub(crate) fn rules(&self) -> Vec<String> {
         let tests = self.tests();
-        let findings = tests
-            .iter()
-            .flat_map(|test| test["findings"].as_array().unwrap());
-        let mut rules: Vec<String> = findings
-            .map(|finding| finding["rule"].as_str().unwrap().to_owned())
-            .collect();
+        let findings = tests.iter().flat_map(|test| test["findings"].as_array().unwrap());
+        let mut rules: Vec<String> =
+            findings.map(|finding| finding["rule"].as_str().unwrap().to_owned()).collect();
         rules.sort();
         rules.dedup();
         rules

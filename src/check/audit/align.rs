@@ -82,16 +82,10 @@ pub(super) fn align<'k>(seen: &'k [Keyed<'k>], base: &'k [Keyed<'k>]) -> Vec<Cha
 
     let in_base: HashSet<&Key<'_>> = base_keys.into_iter().collect();
     let left = |frames: &'k [Keyed<'k>], placed: &HashSet<usize>| -> Vec<&'k Keyed<'k>> {
-        frames
-            .iter()
-            .filter(|keyed| !placed.contains(&keyed.index))
-            .collect()
+        frames.iter().filter(|keyed| !placed.contains(&keyed.index)).collect()
     };
     for (now, before) in gaps {
-        let (now, before) = (
-            left(&seen[now], &placed_now),
-            left(&base[before], &placed_before),
-        );
+        let (now, before) = (left(&seen[now], &placed_now), left(&base[before], &placed_before));
         fill_gap(&now, &before, &in_base, &mut changes);
     }
     changes
@@ -106,10 +100,7 @@ fn differ_in_lines_at_most(seen: &[&Key<'_>], base: &[&Key<'_>]) -> bool {
         now == before
     };
     seen.len() == base.len()
-        && seen
-            .iter()
-            .zip(base)
-            .all(|(a, b)| a.function == b.function && a.file == b.file)
+        && seen.iter().zip(base).all(|(a, b)| a.function == b.function && a.file == b.file)
         && (seen == base || !is_reordering())
 }
 
@@ -145,19 +136,12 @@ fn fill_gap<'k>(
 
 /// How a user's frame has moved, if two of its file, function and line say that it is the same.
 fn movement(before: &Keyed<'_>, now: &Keyed<'_>) -> Option<String> {
-    if [before, now]
-        .iter()
-        .any(|keyed| keyed.frame.class != Class::User)
-    {
+    if [before, now].iter().any(|keyed| keyed.frame.class != Class::User) {
         return None;
     }
     let (before, now) = (&before.key, &now.key);
     let line = |key: &Key<'_>| key.line.map_or("none".to_owned(), |line| line.to_string());
-    match (
-        before.file == now.file,
-        before.function == now.function,
-        before.line == now.line,
-    ) {
+    match (before.file == now.file, before.function == now.function, before.line == now.line) {
         (true, true, false) => Some(format!("moved from line {} to {}", line(before), line(now))),
         (true, false, true) => Some(format!("stands where `{}` was", before.function)),
         (false, true, true) => Some(format!("moved from {} to {}", before.file, now.file)),

@@ -20,28 +20,15 @@ impl<'a> Audit<'a> {
                 0..3 => format!("{}'s {name}", pair.subject),
                 depth => format!("the {name} {} links down", depth + 1),
             };
-            Pair {
-                subject,
-                depth: pair.depth + 1,
-                seen,
-                base,
-            }
+            Pair { subject, depth: pair.depth + 1, seen, base }
         };
         let mut pairs = Vec::new();
         let mut unpaired = self.earlier(pair.seen);
-        for (name, base) in pair
-            .base
-            .map(|base| self.earlier_in_baseline(base))
-            .unwrap_or_default()
+        for (name, base) in pair.base.map(|base| self.earlier_in_baseline(base)).unwrap_or_default()
         {
-            let by_name = unpaired
-                .iter()
-                .position(|(seen_name, _)| *seen_name == name);
-            let found = by_name.or_else(|| {
-                unpaired
-                    .iter()
-                    .position(|(_, seen)| self.leads_to(seen, base))
-            });
+            let by_name = unpaired.iter().position(|(seen_name, _)| *seen_name == name);
+            let found =
+                by_name.or_else(|| unpaired.iter().position(|(_, seen)| self.leads_to(seen, base)));
             let Some((seen_name, seen)) = found.map(|index| unpaired.remove(index)) else {
                 if !(self.promises.drops_internal_causes() && is_frameworks_own(base)) {
                     self.gone(pair, name, &[base]);
@@ -62,11 +49,7 @@ impl<'a> Audit<'a> {
             pairs.push(under(name, seen, None));
         }
         for (index, base) in self.pair_members(pair).into_iter().enumerate() {
-            pairs.push(under(
-                &format!("member {}", index + 1),
-                &pair.seen.members[index],
-                base,
-            ));
+            pairs.push(under(&format!("member {}", index + 1), &pair.seen.members[index], base));
         }
         pairs
     }
@@ -90,8 +73,7 @@ impl<'a> Audit<'a> {
     }
 
     fn leads_to(&self, seen: &'a Trace, base: &Trace) -> bool {
-        self.chain_from(seen)
-            .any(|seen| self.is_same_error(base, seen))
+        self.chain_from(seen).any(|seen| self.is_same_error(base, seen))
     }
 
     /// The baseline's error that `seen` is. Tells a link that was skipped or put in from one that
@@ -103,10 +85,7 @@ impl<'a> Audit<'a> {
         (seen_name, seen): Link<'a>,
     ) -> Option<&'a Trace> {
         let base_chain: Vec<&Trace> = self.chain_from(base).collect();
-        match base_chain
-            .iter()
-            .position(|base| self.is_same_error(base, seen))
-        {
+        match base_chain.iter().position(|base| self.is_same_error(base, seen)) {
             Some(0) => Some(base),
             Some(skipped) => {
                 self.gone(pair, name, &base_chain[..skipped]);
@@ -128,18 +107,11 @@ impl<'a> Audit<'a> {
         };
         let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
         for (index, member) in base.iter().enumerate() {
-            waiting
-                .entry((&member.kind, self.words(member)))
-                .or_default()
-                .push_back(index);
+            waiting.entry((&member.kind, self.words(member))).or_default().push_back(index);
         }
         let mut partners: Vec<Option<usize>> = seen
             .iter()
-            .map(|member| {
-                waiting
-                    .get_mut(&(&member.kind, self.words(member)))?
-                    .pop_front()
-            })
+            .map(|member| waiting.get_mut(&(&member.kind, self.words(member)))?.pop_front())
             .collect();
         if !partners.iter().flatten().is_sorted() {
             self.report(Finding::new(
@@ -150,10 +122,8 @@ impl<'a> Audit<'a> {
         let mut left: Vec<usize> = waiting.into_values().flatten().collect();
         left.sort_unstable();
         let mut left = left.into_iter();
-        for (partner, member) in partners
-            .iter_mut()
-            .zip(seen)
-            .filter(|(partner, _)| partner.is_none())
+        for (partner, member) in
+            partners.iter_mut().zip(seen).filter(|(partner, _)| partner.is_none())
         {
             *partner = left.next();
             if partner.is_none() {
@@ -164,21 +134,12 @@ impl<'a> Audit<'a> {
         if !gone.is_empty() {
             self.gone(pair, "member", &gone);
         }
-        partners
-            .into_iter()
-            .map(|partner| partner.map(|index| &base[index]))
-            .collect()
+        partners.into_iter().map(|partner| partner.map(|index| &base[index])).collect()
     }
 
     fn gone(&mut self, pair: &Pair<'_>, name: &str, errors: &[&Trace]) {
-        let rows = errors
-            .iter()
-            .map(|error| Row::new(Sign::Missing, error.summary()));
-        let headline = format!(
-            "a {name} of {} is gone: {}",
-            pair.subject,
-            errors[0].summary()
-        );
+        let rows = errors.iter().map(|error| Row::new(Sign::Missing, error.summary()));
+        let headline = format!("a {name} of {} is gone: {}", pair.subject, errors[0].summary());
         self.report(Finding::new("chain", headline).showing(abridged(rows.collect())));
     }
 
@@ -208,8 +169,5 @@ fn is_frameworks_own(error: &Trace) -> bool {
 
 fn links_of(error: &Trace) -> Vec<Link<'_>> {
     let links = [("cause", &error.cause), ("context", &error.context)];
-    links
-        .into_iter()
-        .filter_map(|(name, link)| Some((name, link.as_deref()?)))
-        .collect()
+    links.into_iter().filter_map(|(name, link)| Some((name, link.as_deref()?))).collect()
 }

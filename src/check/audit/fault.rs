@@ -65,10 +65,7 @@ impl<'a> FrameFault<'a> {
             self.culprits[0].complaint
         );
         if frames.len() > 1 {
-            headline += &format!(
-                " (and {} at fault)",
-                counted(frames.len() - 1, "more frame")
-            );
+            headline += &format!(" (and {} at fault)", counted(frames.len() - 1, "more frame"));
         }
         let finding = Finding::new(self.rule, headline)
             .showing(listing(
@@ -83,11 +80,7 @@ impl<'a> FrameFault<'a> {
                 self.culprits.iter().filter_map(|culprit| culprit.base),
                 true,
             ));
-        Finding {
-            help: self.help(&frames).map(str::to_owned),
-            frames,
-            ..finding
-        }
+        Finding { help: self.help(&frames).map(str::to_owned), frames, ..finding }
     }
 
     fn help(&self, frames: &[Frame]) -> Option<&'static str> {
@@ -124,19 +117,11 @@ pub(super) fn listing(
     let mut rows = vec![Row::new(Sign::Heading, heading)];
     for run in flagged.chunk_by(|a, b| fold(a) == fold(b)) {
         match fold(&run[0]) {
-            Some(noun) if run.len() > 1 => rows.push(Row::new(
-                Sign::Context,
-                format!("[{}]", counted(run.len(), noun)),
-            )),
+            Some(noun) if run.len() > 1 => {
+                rows.push(Row::new(Sign::Context, format!("[{}]", counted(run.len(), noun))))
+            }
             _ => rows.extend(run.iter().map(|(frame, is_marked)| {
-                Row::frame(
-                    if *is_marked {
-                        Sign::Fault
-                    } else {
-                        Sign::Context
-                    },
-                    frame,
-                )
+                Row::frame(if *is_marked { Sign::Fault } else { Sign::Context }, frame)
             })),
         }
     }

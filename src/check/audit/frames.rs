@@ -24,20 +24,12 @@ fn blame(
     base: Option<usize>,
     complaint: impl Into<String>,
 ) {
-    culprits.push(Culprit {
-        seen,
-        base,
-        complaint: complaint.into(),
-    });
+    culprits.push(Culprit { seen, base, complaint: complaint.into() });
 }
 
 impl<'a> Audit<'a> {
     pub(super) fn frames(&mut self, pair: &Pair<'a>) {
-        let leak = if pair.depth == 0 {
-            "leak"
-        } else {
-            "chain-leak"
-        };
+        let leak = if pair.depth == 0 { "leak" } else { "chain-leak" };
         self.stacks(
             &pair.subject,
             Some(leak),
@@ -97,12 +89,7 @@ impl<'a> Audit<'a> {
                 _ => {}
             }
         }
-        let Culprits {
-            leaked,
-            lost,
-            extra,
-            moved,
-        } = culprits;
+        let Culprits { leaked, lost, extra, moved } = culprits;
         for (rule, culprits) in leak.map(|leak| (leak, leaked)).into_iter().chain([
             ("lost-frame", lost),
             ("extra-frame", extra),
@@ -110,13 +97,7 @@ impl<'a> Audit<'a> {
         ]) {
             if !culprits.is_empty() {
                 let (subject, base) = (subject.to_owned(), base.unwrap_or_default());
-                self.faults.push(Fault::Frames(FrameFault {
-                    rule,
-                    subject,
-                    seen,
-                    base,
-                    culprits,
-                }));
+                self.faults.push(Fault::Frames(FrameFault { rule, subject, seen, base, culprits }));
             }
         }
     }
@@ -130,18 +111,12 @@ impl<'a> Audit<'a> {
             Cow::Owned(changed) => Cow::Owned(changed),
             Cow::Borrowed(_) => text,
         };
-        let file = if frame.class == Class::Generated {
-            None
-        } else {
-            frame.file.as_deref()
-        };
+        let file = if frame.class == Class::Generated { None } else { frame.file.as_deref() };
         Key {
             file: normalised(file.unwrap_or_default().into()),
             function: normalised(plain_rust_path(frame.function_name())),
             // A framework may take another path through its own functions when it filters.
-            line: frame
-                .line
-                .filter(|_| matches!(frame.class, Class::User | Class::Runtime)),
+            line: frame.line.filter(|_| matches!(frame.class, Class::User | Class::Runtime)),
         }
     }
 
@@ -158,12 +133,7 @@ impl<'a> Audit<'a> {
             match change {
                 Change::Kept(now, before) => same_frame(now, before, culprits),
                 Change::Moved(now, before, how) => {
-                    blame(
-                        &mut culprits.moved,
-                        Some(now.index),
-                        Some(before.index),
-                        how,
-                    );
+                    blame(&mut culprits.moved, Some(now.index), Some(before.index), how);
                 }
                 Change::Displaced(now, before) => {
                     blame(
@@ -187,11 +157,8 @@ impl<'a> Audit<'a> {
                 Change::Gone(Keyed { frame, .. })
                     if frame.class == Class::Generated || (frame.hidden && self.honours_flags) => {}
                 Change::Gone(before) => {
-                    let complaint = if self.honours_flags {
-                        "is gone or hidden"
-                    } else {
-                        "is gone"
-                    };
+                    let complaint =
+                        if self.honours_flags { "is gone or hidden" } else { "is gone" };
                     blame(&mut culprits.lost, None, Some(before.index), complaint);
                 }
             }
@@ -203,13 +170,7 @@ impl<'a> Audit<'a> {
             .iter()
             .enumerate()
             .filter(|(_, frame)| matches!(frame.class, Class::User | Class::Generated));
-        compared
-            .map(|(index, frame)| Keyed {
-                index,
-                frame,
-                key: self.key(frame),
-            })
-            .collect()
+        compared.map(|(index, frame)| Keyed { index, frame, key: self.key(frame) }).collect()
     }
 
     /// A filter may drop the runtime's frames or call more of them, but not repeat the baseline's.
@@ -219,11 +180,7 @@ impl<'a> Audit<'a> {
         for frame in base.iter().filter(|frame| is_counted(frame)) {
             *left.entry(self.key(frame)).or_default() += 1;
         }
-        for (index, frame) in seen
-            .iter()
-            .enumerate()
-            .filter(|(_, frame)| is_counted(frame))
-        {
+        for (index, frame) in seen.iter().enumerate().filter(|(_, frame)| is_counted(frame)) {
             match left.get_mut(&self.key(frame)) {
                 Some(0) => blame(&mut culprits.extra, Some(index), None, "is doubled"),
                 Some(count) => *count -= 1,
@@ -240,28 +197,13 @@ fn same_frame(now: &Keyed<'_>, before: &Keyed<'_>, culprits: &mut Culprits) {
         return;
     }
     if now.hidden && !before.hidden {
-        blame(
-            &mut culprits.lost,
-            seen,
-            base,
-            "is flagged with `__tracebackhide__`",
-        );
+        blame(&mut culprits.lost, seen, base, "is flagged with `__tracebackhide__`");
     } else if before.source_printed() && !now.source_printed() {
-        blame(
-            &mut culprits.lost,
-            seen,
-            base,
-            "is printed without its source",
-        );
+        blame(&mut culprits.lost, seen, base, "is printed without its source");
     }
     if let (Some(from), Some(to)) = (before.column, now.column)
         && from != to
     {
-        blame(
-            &mut culprits.moved,
-            seen,
-            base,
-            format!("moved from column {from} to {to}"),
-        );
+        blame(&mut culprits.moved, seen, base, format!("moved from column {from} to {to}"));
     }
 }

@@ -17,11 +17,7 @@ impl Audit<'_> {
             let name = |error: &Trace| error.kind.clone().unwrap_or_else(|| "none".to_owned());
             self.report(Finding::new(
                 "identity",
-                format!(
-                    "the type of {subject} changed from {} to {}",
-                    name(before),
-                    name(now)
-                ),
+                format!("the type of {subject} changed from {} to {}", name(before), name(now)),
             ));
         }
 
@@ -32,10 +28,11 @@ impl Audit<'_> {
         if self.keeps_message(base, &before, &now) {
             return Vec::new();
         }
-        let appended = now
-            .strip_prefix(&before)
-            .filter(|rest| before.is_empty() || rest.starts_with('\n'));
-        if let Some(appended) = appended.filter(|_| self.notes_in_message && self.promises.note.is_some()) {
+        let appended =
+            now.strip_prefix(&before).filter(|rest| before.is_empty() || rest.starts_with('\n'));
+        if let Some(appended) =
+            appended.filter(|_| self.notes_in_message && self.promises.note.is_some())
+        {
             // Text does not show where one note ends and the next begins.
             return vec![appended.trim().to_owned()];
         }
@@ -57,9 +54,7 @@ impl Audit<'_> {
         let mut words = own_words(error);
         // A group counts its members in its message, and `chain` answers for those.
         if let Some((own, count)) = words.rsplit_once(" (")
-            && count
-                .trim_start_matches(char::is_numeric)
-                .starts_with(" sub-exception")
+            && count.trim_start_matches(char::is_numeric).starts_with(" sub-exception")
         {
             let after = count.split_once(')').map_or("", |(_, after)| after);
             words = format!("{own}{after}");
@@ -69,9 +64,7 @@ impl Audit<'_> {
 
     /// An error, and what it has become although no rewrite allows it.
     fn wrong_type<'t>(&self, pair: &Pair<'t>) -> Option<(&'t Trace, &'t Trace)> {
-        let changed = pair
-            .base
-            .and_then(|base| self.changed_type(base, pair.seen));
+        let changed = pair.base.and_then(|base| self.changed_type(base, pair.seen));
         changed.or_else(|| {
             // A wrapper names the error that it replaced, so a wrong one shows even in both runs.
             let wrapped = wrapped_error(pair.seen)?;
@@ -162,9 +155,7 @@ impl Audit<'_> {
                 (inner.len() < text.len()).then(|| inner.as_str().to_owned())
             })
         };
-        unquoted(text)
-            .and_then(|plain| inside(&plain))
-            .or_else(|| inside(text))
+        unquoted(text).and_then(|plain| inside(&plain)).or_else(|| inside(text))
     }
 }
 
@@ -182,10 +173,7 @@ fn only_quotes(error: &Trace) -> bool {
 
 /// The string whose `repr` this is. A `KeyError` prints its message that way.
 fn unquoted(text: &str) -> Option<String> {
-    let quote = text
-        .chars()
-        .next()
-        .filter(|quote| ['\'', '"'].contains(quote))?;
+    let quote = text.chars().next().filter(|quote| ['\'', '"'].contains(quote))?;
     let mut chars = text[1..].strip_suffix(quote)?.chars();
     let mut plain = String::new();
     while let Some(c) = chars.next() {

@@ -16,10 +16,7 @@ pub(super) fn excuse<'k>(
 ) -> Vec<Finding> {
     let entries: Vec<&Known> = entries.collect();
     // Staleness comes first, so that two entries for one frame do not make each other stale.
-    let stale = entries
-        .iter()
-        .flat_map(|known| stale_parts(known, faults, flagged))
-        .collect();
+    let stale = entries.iter().flat_map(|known| stale_parts(known, faults, flagged)).collect();
     faults.retain_mut(|fault| match fault {
         Fault::Whole(finding) => !entries.iter().any(|known| known.rule == finding.rule),
         Fault::Frames(fault) => {
@@ -48,32 +45,19 @@ fn stale_parts(known: &Known, faults: &[Fault<'_>], flagged: &[&Frame]) -> Vec<F
         match fault {
             Fault::Whole(finding) => occurs |= finding.rule == known.rule,
             Fault::Frames(fault) if fault.rule == known.rule => {
-                culprits.extend(
-                    fault
-                        .culprits
-                        .iter()
-                        .flat_map(|culprit| fault.frames_of(culprit)),
-                );
+                culprits.extend(fault.culprits.iter().flat_map(|culprit| fault.frames_of(culprit)));
             }
             Fault::Frames(_) => {}
         }
     }
     let stale = |what: String, place| {
-        Finding::new(
-            "known",
-            format!("stale entry: {what} no longer occurs in this mode"),
-        )
-        .at(place)
-        .helping("remove it, or list the `modes` in which it still occurs")
+        Finding::new("known", format!("stale entry: {what} no longer occurs in this mode"))
+            .at(place)
+            .helping("remove it, or list the `modes` in which it still occurs")
     };
     let names_any =
         |selector: &Selector, frames: &[&Frame]| frames.iter().any(|frame| selector.names(frame));
-    if !occurs
-        && !known
-            .frames
-            .iter()
-            .any(|selector| names_any(selector, &culprits))
-    {
+    if !occurs && !known.frames.iter().any(|selector| names_any(selector, &culprits)) {
         return vec![stale(format!("the known `{}`", known.rule), &known.place)];
     }
     let unused = known
@@ -82,11 +66,6 @@ fn stale_parts(known: &Known, faults: &[Fault<'_>], flagged: &[&Frame]) -> Vec<F
         .filter(|selector| !names_any(selector, &culprits) && !names_any(selector, flagged));
     let places = unused.filter_map(|selector| selector.place());
     places
-        .map(|place| {
-            stale(
-                format!("the known `{}` of {}", known.rule, place.quoted()),
-                place,
-            )
-        })
+        .map(|place| stale(format!("the known `{}` of {}", known.rule, place.quoted()), place))
         .collect()
 }

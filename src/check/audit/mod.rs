@@ -88,29 +88,17 @@ pub(crate) fn audit(
             .map(Fault::Whole),
     );
 
-    let applicable = settings
-        .known
-        .iter()
-        .filter(|known| known.applies_to(Some(seen.mode)));
+    let applicable = settings.known.iter().filter(|known| known.applies_to(Some(seen.mode)));
     let frames = base.trace.walk().flat_map(|error| &error.frames);
-    let flagged: Vec<&Frame> = frames
-        .filter(|frame| frame.hidden && audit.honours_flags)
-        .collect();
+    let flagged: Vec<&Frame> = frames.filter(|frame| frame.hidden && audit.honours_flags).collect();
     let stale = known::excuse(&mut audit.faults, applicable, &flagged);
-    audit
-        .faults
-        .into_iter()
-        .map(|fault| fault.into_finding(base.mode))
-        .chain(stale)
-        .collect()
+    audit.faults.into_iter().map(|fault| fault.into_finding(base.mode)).chain(stale).collect()
 }
 
 impl Pair<'_> {
     fn overflowed(&self) -> bool {
         self.base.is_some_and(|base| {
-            [self.seen, base]
-                .into_iter()
-                .all(|error| without_overflow(error).is_some())
+            [self.seen, base].into_iter().all(|error| without_overflow(error).is_some())
         })
     }
 }
@@ -122,8 +110,5 @@ impl Audit<'_> {
 }
 
 fn has_internal_frames(error: &Trace) -> bool {
-    error
-        .frames
-        .iter()
-        .any(|frame| frame.class == Class::Internal)
+    error.frames.iter().any(|frame| frame.class == Class::Internal)
 }

@@ -20,10 +20,8 @@ impl Audit<'_> {
                 .iter()
                 .map(|note| copies_in(note, additions.note.unwrap_or_default()))
                 .sum();
-            let own: Vec<String> = own
-                .iter()
-                .map(|note| self.normaliser.between_runs(note).into_owned())
-                .collect();
+            let own: Vec<String> =
+                own.iter().map(|note| self.normaliser.between_runs(note).into_owned()).collect();
             (copies, own)
         };
         let (copies_before, before) = split(&mut base.notes.iter());
@@ -33,19 +31,13 @@ impl Audit<'_> {
         if before != now {
             let [before_set, now_set] =
                 [&before, &now].map(|notes| notes.iter().collect::<HashSet<_>>());
-            let what = match (
-                before_set.is_subset(&now_set),
-                now_set.is_subset(&before_set),
-            ) {
+            let what = match (before_set.is_subset(&now_set), now_set.is_subset(&before_set)) {
                 (false, _) => "a note of the user's is lost from",
                 (true, false) => "a note that the baseline lacks has appeared on",
                 (true, true) => "the user's notes are repeated, thinned or reordered on",
             };
             let lines = |sign, notes: &[String]| {
-                notes
-                    .iter()
-                    .flat_map(|note| Row::lines(sign, note))
-                    .collect::<Vec<_>>()
+                notes.iter().flat_map(|note| Row::lines(sign, note)).collect::<Vec<_>>()
             };
             let rows = [lines(Sign::Missing, &before), lines(Sign::Surplus, &now)].concat();
             let finding =
@@ -64,12 +56,8 @@ impl Audit<'_> {
         }
 
         let Some(note) = additions.note else { return };
-        let top_has_it = self
-            .top
-            .notes
-            .iter()
-            .chain([&self.top.message])
-            .any(|text| text.contains(note));
+        let top_has_it =
+            self.top.notes.iter().chain([&self.top.message]).any(|text| text.contains(note));
         let headline = match copies.saturating_sub(copies_before) {
             0 if owes_promise(pair, base, top_has_it) => {
                 format!("the promised note is missing from {subject}")
@@ -107,18 +95,8 @@ impl Audit<'_> {
                 "original",
                 format!("the {kind} of {subject} is incomplete: it lacks `{function}`"),
             )
-            .showing(listing(
-                "what it holds:",
-                &wrapper.frames,
-                [].into_iter(),
-                true,
-            ))
-            .showing(listing(
-                "the baseline:",
-                &base.frames,
-                missing.into_iter(),
-                true,
-            ));
+            .showing(listing("what it holds:", &wrapper.frames, [].into_iter(), true))
+            .showing(listing("the baseline:", &base.frames, missing.into_iter(), true));
             self.report(finding);
         }
     }
@@ -133,10 +111,7 @@ impl Audit<'_> {
             .collect();
         let is_cut =
             |frame: &Frame| frame.class == Class::Internal && !leaked.contains(&self.key(frame));
-        let last_internal = || {
-            base.iter()
-                .rposition(|frame| frame.class == Class::Internal)
-        };
+        let last_internal = || base.iter().rposition(|frame| frame.class == Class::Internal);
         let Some(first_cut) = base.iter().position(is_cut).or_else(last_internal) else {
             return Vec::new();
         };
@@ -147,11 +122,7 @@ impl Audit<'_> {
         let held: Vec<_> = original.iter().map(|frame| self.key(frame)).collect();
         let anywhere: HashSet<_> = held.iter().collect();
         let (mut rest, mut missing) = (&held[..], Vec::new());
-        for (index, frame) in base
-            .iter()
-            .enumerate()
-            .skip(first_cut - usize::from(has_caller))
-        {
+        for (index, frame) in base.iter().enumerate().skip(first_cut - usize::from(has_caller)) {
             let key = self.key(frame);
             // With filtering off, the framework may raise again from a frame, which lists it twice.
             let is_repeat =
@@ -161,10 +132,7 @@ impl Audit<'_> {
             if frame.class == Class::Runtime || is_repeat || is_place {
                 continue;
             }
-            match anywhere
-                .contains(&key)
-                .then(|| rest.iter().position(|held| *held == key))
-            {
+            match anywhere.contains(&key).then(|| rest.iter().position(|held| *held == key)) {
                 Some(Some(at)) => rest = &rest[at + 1..],
                 // Out of order, and whatever follows would be searched for in vain.
                 Some(None) => return [missing, vec![index]].concat(),
@@ -186,8 +154,5 @@ fn owes_promise(pair: &Pair<'_>, base: &Trace, top_has_it: bool) -> bool {
 /// repeated line counts.
 fn copies_in(note: &str, promised: &str) -> usize {
     let first = note.lines().find(|line| line.contains(promised));
-    note.lines()
-        .filter(|line| Some(*line) == first)
-        .count()
-        .max(1)
+    note.lines().filter(|line| Some(*line) == first).count().max(1)
 }

@@ -15,16 +15,11 @@ pub(super) fn cycle(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
         before.is_empty() || function.is_none_or(|function| functions.contains(function))
     };
     let objects = now.difference(before).filter(is_comparable);
-    let mut rows: Vec<Row> = objects
-        .map(|object| Row::new(Sign::Fault, object))
-        .collect();
+    let mut rows: Vec<Row> = objects.map(|object| Row::new(Sign::Fault, object)).collect();
     if rows.is_empty() {
         return None;
     }
-    rows.insert(
-        0,
-        Row::new(Sign::Heading, "alive until the garbage collector runs:"),
-    );
+    rows.insert(0, Row::new(Sign::Heading, "alive until the garbage collector runs:"));
     let finding = Finding::new("cycle", "filtering left the traceback in a reference cycle");
     Some(finding.showing(abridged(rows)).helping(
         "in the filter, `del` each variable that holds the error or a traceback, in a `finally`",
@@ -36,15 +31,9 @@ pub(super) fn unexercised(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
     if seen.is_translated || base.is_translated || frames(base).any(is_to_filter) {
         return None;
     }
-    let headline = format!(
-        "the baseline `{}` has no internal frame, so this case tests no filter",
-        base.mode
-    );
-    let rows = base
-        .trace
-        .frames
-        .iter()
-        .map(|frame| Row::frame(Sign::Context, frame));
+    let headline =
+        format!("the baseline `{}` has no internal frame, so this case tests no filter", base.mode);
+    let rows = base.trace.frames.iter().map(|frame| Row::frame(Sign::Context, frame));
     Some(Finding::new("unexercised", headline).showing(abridged(rows.collect())).helping(
         "raise the error under the framework, and check that `internal` names the framework and that the baseline turns its filter off",
     ))

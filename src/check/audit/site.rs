@@ -14,32 +14,23 @@ pub(super) fn disagreement_with_file(frame: &Frame) -> Option<String> {
     };
     if let Some(printed) = frame.source.as_ref().filter(|_| site.source_printed) {
         // Renderers cut long lines and join continued ones, so one need only start the other.
-        let squeezed = |text: &str| {
-            text.trim_end_matches(['\\', '…'])
-                .split_whitespace()
-                .collect::<String>()
-        };
+        let squeezed =
+            |text: &str| text.trim_end_matches(['\\', '…']).split_whitespace().collect::<String>();
         let (printed, actual) = (squeezed(printed), squeezed(text));
         // A converted lambda is printed without the statement around it.
         let is_lambda = printed.starts_with("lambda")
-            && actual
-                .match_indices("lambda")
-                .any(|(at, _)| actual[at..].starts_with(&printed));
+            && actual.match_indices("lambda").any(|(at, _)| actual[at..].starts_with(&printed));
         if !is_lambda
             && !actual.starts_with(&printed)
             && (actual.is_empty() || !printed.starts_with(&actual))
         {
-            return Some(format!(
-                "is printed with another source than line {line} has: `{text}`"
-            ));
+            return Some(format!("is printed with another source than line {line} has: `{text}`"));
         }
     }
     let (scopes, function) = (site.scopes.as_ref()?, frame.function.as_deref()?);
     let unqualified = function.rsplit('.').next().unwrap_or(function);
     // Python normalises the Unicode in names, and the file is read as it is spelled.
-    let agrees = scopes
-        .iter()
-        .any(|scope| scope == unqualified || !scope.is_ascii());
+    let agrees = scopes.iter().any(|scope| scope == unqualified || !scope.is_ascii());
     (!agrees).then(|| match scopes.last() {
         Some(scope) => format!("is at line {line}, which belongs to `{scope}`"),
         None => format!("is at line {line}, which holds no code"),

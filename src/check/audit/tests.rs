@@ -12,25 +12,14 @@ use crate::trace::{Class, Frame, Trace};
 
 /// Few distinct frames, so that stacks repeat themselves. Each starts with two of the user's.
 fn random_trace(rng: &mut Rng, depth: u32) -> Trace {
-    let mut frames = vec![
-        Frame::new("main", "app.py", 9),
-        Frame::new("task", "app.py", 5),
-    ];
+    let mut frames = vec![Frame::new("main", "app.py", 9), Frame::new("task", "app.py", 5)];
     for index in 0..rng.usize(1..12) {
         let class = match index {
             0 => Class::Internal,
             _ => [Class::User, Class::Internal, Class::Runtime][rng.usize(..3)],
         };
-        let frame = Frame::new(
-            ["f", "g"][rng.usize(..2)],
-            format!("{class:?}.py"),
-            rng.u32(1..3),
-        );
-        frames.push(Frame {
-            class,
-            hidden: class == Class::Internal,
-            ..frame
-        });
+        let frame = Frame::new(["f", "g"][rng.usize(..2)], format!("{class:?}.py"), rng.u32(1..3));
+        frames.push(Frame { class, hidden: class == Class::Internal, ..frame });
     }
     let mut error = Trace::new("ValueError", format!("fault {}", rng.u8(..3)), frames);
     error.notes = vec!["in row 3".to_owned(); rng.usize(..2)];
@@ -47,9 +36,8 @@ fn random_trace(rng: &mut Rng, depth: u32) -> Trace {
 fn check(expected: &[&str], damage: fn(&mut Vec<Frame>, &[usize], &mut Rng)) {
     let (root, folder) = Root::enclosing(Path::new(env!("CARGO_MANIFEST_DIR"))).unwrap();
     let file = root.case_file(folder.join("case.toml"));
-    let case = Loader::default()
-        .load_text(&root, file, "preset = 'python'\nsource = 'pass'")
-        .unwrap();
+    let case =
+        Loader::default().load_text(&root, file, "preset = 'python'\nsource = 'pass'").unwrap();
     let cyclic = BTreeSet::new();
     for mode in ["tracebackhide", "remove_frames", "quiet_remove_frames"] {
         let settings = case.settings(Some(mode)).unwrap();
@@ -58,16 +46,10 @@ fn check(expected: &[&str], damage: fn(&mut Vec<Frame>, &[usize], &mut Rng)) {
             let mut rng = Rng::with_seed(seed);
             let base = random_trace(&mut rng, 3);
             let mut seen = filter::of_mode(&base, &settings).into_owned();
-            let users: Vec<usize> = (0..seen.frames.len())
-                .filter(|at| seen.frames[*at].class == Class::User)
-                .collect();
+            let users: Vec<usize> =
+                (0..seen.frames.len()).filter(|at| seen.frames[*at].class == Class::User).collect();
             damage(&mut seen.frames, &users, &mut rng);
-            let run = |trace| Run {
-                mode,
-                trace,
-                cyclic: Some(&cyclic),
-                is_translated: false,
-            };
+            let run = |trace| Run { mode, trace, cyclic: Some(&cyclic), is_translated: false };
             let findings = audit(&run(&seen), &run(&base), &settings, &normaliser);
             let rules: Vec<_> = findings.iter().map(|finding| finding.rule).collect();
             assert_eq!(rules, expected, "{mode}, seed {seed}: {findings:#?}");
@@ -82,9 +64,7 @@ fn each_reference_filter_passes() {
 
 #[test]
 fn a_dropped_frame_is_lost() {
-    check(&["lost-frame"], |frames, users, rng| {
-        drop(frames.remove(*rng.choice(users).unwrap()))
-    });
+    check(&["lost-frame"], |frames, users, rng| drop(frames.remove(*rng.choice(users).unwrap())));
 }
 
 #[test]
@@ -97,7 +77,5 @@ fn a_doubled_frame_is_extra() {
 
 #[test]
 fn swapped_frames_are_out_of_order() {
-    check(&["extra-frame"], |frames, users, rng| {
-        frames.swap(0, *rng.choice(&users[1..]).unwrap())
-    });
+    check(&["extra-frame"], |frames, users, rng| frames.swap(0, *rng.choice(&users[1..]).unwrap()));
 }

@@ -28,45 +28,29 @@ pub(crate) fn read(path: &Path) -> Result<Option<Stored>, Problem> {
     };
     // insta would take any of these for an old format, with an empty body.
     let is_marker = |line: &str| {
-        ["<<<<<<<", "=======", ">>>>>>>"]
-            .iter()
-            .any(|marker| line.starts_with(marker))
+        ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
     };
     if let Some(index) = text.lines().position(is_marker) {
-        return Err(damaged(&format!(
-            "it has a merge marker on line {}",
-            index + 1
-        )));
+        return Err(damaged(&format!("it has a merge marker on line {}", index + 1)));
     }
     match text.lines().next().map(str::trim_end) {
         Some("---") => {}
         Some("\u{feff}---") => {
-            return Err(damaged(
-                &"it starts with a byte-order mark, which insta does not read",
-            ));
+            return Err(damaged(&"it starts with a byte-order mark, which insta does not read"));
         }
         _ if text.trim().is_empty() => return Err(damaged(&"it is empty")),
         _ => return Err(damaged(&"it does not start with `---`")),
     }
     let snapshot = insta::Snapshot::from_file(path).map_err(|error| damaged(&error))?;
-    let body = snapshot
-        .as_text()
-        .map(ToString::to_string)
-        .filter(|body| !body.trim().is_empty());
+    let body = snapshot.as_text().map(ToString::to_string).filter(|body| !body.trim().is_empty());
     let body = body.ok_or_else(|| damaged(&"it is empty below its header"))?;
-    Ok(Some(Stored {
-        source: snapshot.metadata().source().map(str::to_owned),
-        body,
-    }))
+    Ok(Some(Stored { source: snapshot.metadata().source().map(str::to_owned), body }))
 }
 
 /// Replaces the file at once, so that no reader and no crash sees half of it.
 pub(super) fn write(path: &Path, source: &str, test: &str, body: &str) -> Result<(), Problem> {
     // insta finds a snapshot only if `source` comes first. A JSON string is a YAML one.
-    let (source, test) = (
-        serde_json::Value::from(source),
-        serde_json::Value::from(test),
-    );
+    let (source, test) = (serde_json::Value::from(source), serde_json::Value::from(test));
     let text = format!(
         "---\nsource: {source}\nexpression: {test}\ninfo:\n  format: {FORMAT}\n---\n{body}\n"
     );
@@ -78,9 +62,7 @@ pub(super) fn write(path: &Path, source: &str, test: &str, body: &str) -> Result
         staged.write_all(text.as_bytes())?;
         io::Result::Ok(staged.persist(path)?)
     };
-    write()
-        .map(drop)
-        .map_err(|error| failed("write", path, &error))
+    write().map(drop).map_err(|error| failed("write", path, &error))
 }
 
 /// Makes a pending snapshot the real one, unless it is damaged.
@@ -97,8 +79,5 @@ pub(crate) fn remove(path: &Path) -> Result<(), Problem> {
 }
 
 fn failed(verb: &str, path: &Path, error: &io::Error) -> Problem {
-    Problem::new(format!(
-        "cannot {verb} the snapshot {}: {error}",
-        shown(path).display()
-    ))
+    Problem::new(format!("cannot {verb} the snapshot {}: {error}", shown(path).display()))
 }

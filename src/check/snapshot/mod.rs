@@ -61,10 +61,7 @@ impl Snapshot<'_> {
         }
         if matches || write == Write::InPlace {
             self.discard_pending(policy);
-            return Ok(Checked {
-                finding: None,
-                recorded: !matches,
-            });
+            return Ok(Checked { finding: None, recorded: !matches });
         }
 
         let path = shown(&self.path).display();
@@ -76,10 +73,7 @@ impl Snapshot<'_> {
         };
         let finding = Finding::new("snapshot", headline)
             .showing(difference(old.as_deref().unwrap_or_default(), body));
-        Ok(Checked {
-            finding: (!policy.excuses_mismatch).then_some(finding),
-            recorded: false,
-        })
+        Ok(Checked { finding: (!policy.excuses_mismatch).then_some(finding), recorded: false })
     }
 
     /// A pending snapshot from an earlier run would be accepted along with the current ones.
@@ -98,9 +92,8 @@ fn pending_path(snapshot: &Path) -> PathBuf {
 /// The lines of two snapshot bodies, marked where they differ.
 pub(crate) fn difference(old: &str, new: &str) -> Vec<Row> {
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-    let diff = TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(1))
-        .diff_slices(&old, &new);
+    let diff =
+        TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_slices(&old, &new);
     let rows = diff.iter_all_changes().map(|change| match change.tag() {
         ChangeTag::Equal => Row::new(Sign::Context, change.value()),
         ChangeTag::Delete => Row::new(Sign::Missing, change.value()),

@@ -27,10 +27,7 @@ pub(super) enum Write {
 
 impl Policy {
     #[cfg(feature = "cli")]
-    pub(crate) const UPDATE: Policy = Policy {
-        update: Update::Always,
-        excuses_mismatch: false,
-    };
+    pub(crate) const UPDATE: Policy = Policy { update: Update::Always, excuses_mismatch: false };
 
     pub(crate) fn from_environment() -> Result<Policy, Problem> {
         let variable = |name| std::env::var(name).unwrap_or_default();
@@ -46,10 +43,7 @@ impl Policy {
                 return Err(Problem::new(unknown("INSTA_UPDATE value", other, &known)));
             }
         };
-        Ok(Policy {
-            update,
-            excuses_mismatch: variable("INSTA_FORCE_PASS") == "1",
-        })
+        Ok(Policy { update, excuses_mismatch: variable("INSTA_FORCE_PASS") == "1" })
     }
 
     pub(crate) fn is_read_only(self) -> bool {

@@ -27,8 +27,7 @@ impl Store {
     }
 
     pub(crate) fn path(&self, case: &str, mode: Option<&str>) -> PathBuf {
-        self.folder
-            .join(mode.map_or(format!("{case}.snap"), |mode| format!("{case}@{mode}.snap")))
+        self.folder.join(mode.map_or(format!("{case}.snap"), |mode| format!("{case}@{mode}.snap")))
     }
 
     /// The case that a snapshot file, pending or not, is named after.
@@ -40,15 +39,8 @@ impl Store {
             .map(|part| part.to_string_lossy())
             .collect();
         let path = parts.join("/");
-        let test = path
-            .strip_suffix(".new")
-            .unwrap_or(&path)
-            .strip_suffix(".snap")?;
-        Some(
-            test.split_once('@')
-                .map_or(test, |(case, _)| case)
-                .to_owned(),
-        )
+        let test = path.strip_suffix(".new").unwrap_or(&path).strip_suffix(".snap")?;
+        Some(test.split_once('@').map_or(test, |(case, _)| case).to_owned())
     }
 
     /// This suite's snapshot files, pending ones too, apart from those of the tests in `expected`.
@@ -67,25 +59,19 @@ impl Store {
 
     /// Only the header can tell. Without one, a case of that name has to exist.
     fn owns(&self, snapshot: &Path) -> bool {
-        match file::read(snapshot)
-            .ok()
-            .flatten()
-            .and_then(|stored| stored.source)
-        {
+        match file::read(snapshot).ok().flatten().and_then(|stored| stored.source) {
             Some(source) => source.ends_with(".toml") && !self.belongs_to_neighbour(&source),
-            None => self
-                .case_of(snapshot)
-                .is_some_and(|case| self.root.case_of_test(&case).is_some()),
+            None => {
+                self.case_of(snapshot).is_some_and(|case| self.root.case_of_test(&case).is_some())
+            }
         }
     }
 
     /// Whether `source` lies in another folder beside the root, which shares this store.
     pub(super) fn belongs_to_neighbour(&self, source: &str) -> bool {
         let case = self.workspace().join(source);
-        let neighbour = case
-            .strip_prefix(self.root.parent())
-            .ok()
-            .and_then(|rest| rest.iter().next());
+        let neighbour =
+            case.strip_prefix(self.root.parent()).ok().and_then(|rest| rest.iter().next());
         neighbour
             .map(|name| self.root.parent().join(name))
             .is_some_and(|folder| folder != self.root.folder && folder.is_dir())
@@ -94,9 +80,7 @@ impl Store {
     /// The header's name for a case file, by which `cargo insta review` finds it.
     pub(super) fn source_of(&self, case: &Path) -> String {
         let relative = case.strip_prefix(self.workspace()).unwrap_or(case);
-        relative
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/")
+        relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
 
     fn workspace(&self) -> &Path {
@@ -110,13 +94,8 @@ impl Store {
             .ancestors()
             .find(|folder| self.folder.starts_with(folder))
             .unwrap_or(&self.root.project);
-        self.workspace.get_or_init(|| {
-            project
-                .ancestors()
-                .find(is_workspace)
-                .unwrap_or(project)
-                .to_owned()
-        })
+        self.workspace
+            .get_or_init(|| project.ancestors().find(is_workspace).unwrap_or(project).to_owned())
     }
 
     /// Tells `cargo insta test --unreferenced` that these snapshots are in use.
@@ -124,13 +103,8 @@ impl Store {
         list: &Path,
         snapshots: impl Iterator<Item = &'p PathBuf>,
     ) -> Result<(), Problem> {
-        let lines: String = snapshots
-            .map(|path| format!("{}\n", path.display()))
-            .collect();
-        let list_file = std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(list);
+        let lines: String = snapshots.map(|path| format!("{}\n", path.display())).collect();
+        let list_file = std::fs::File::options().append(true).create(true).open(list);
         let written = list_file.and_then(|mut file| file.write_all(lines.as_bytes()));
         written.map_err(|error| Problem::new(format!("cannot write {}: {error}", list.display())))
     }

@@ -18,19 +18,15 @@ const DEPTH: usize = 8;
 pub(super) fn can_describe(outcome: &Outcome) -> bool {
     outcome.trace.is_some()
         && outcome.status != Status::Error
-        && outcome
-            .findings
-            .iter()
-            .all(|finding| is_audit_rule(finding.rule))
+        && outcome.findings.iter().all(|finding| is_audit_rule(finding.rule))
 }
 
 pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<String, Problem> {
     // Outcomes come in the order of finishing.
-    let in_order = case.modes.iter().filter_map(|mode| {
-        outcomes
-            .iter()
-            .find(|outcome| outcome.identity.mode == mode.name)
-    });
+    let in_order = case
+        .modes
+        .iter()
+        .filter_map(|mode| outcomes.iter().find(|outcome| outcome.identity.mode == mode.name));
     let outcomes: Vec<&Outcome> = in_order.collect();
     let (mut shared, mut by_mode) = (Vec::new(), String::new());
     for outcome in &outcomes {
@@ -41,10 +37,8 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
             settings.show_runtime,
             false,
         );
-        let writer = Expect {
-            normaliser: Normaliser::new(&settings, &root.project),
-            settings: &settings,
-        };
+        let writer =
+            Expect { normaliser: Normaliser::new(&settings, &root.project), settings: &settings };
         shared.push(writer.table("expect", false, &trace, 0));
         by_mode += &writer.table(
             &format!("mode.{}.expect", key(mode.unwrap_or_default())),
@@ -54,12 +48,7 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
         );
     }
     shared.dedup();
-    Ok(known(&outcomes)
-        + if shared.len() == 1 {
-            &shared[0]
-        } else {
-            &by_mode
-        })
+    Ok(known(&outcomes) + if shared.len() == 1 { &shared[0] } else { &by_mode })
 }
 
 type RuleAndFrames = (&'static str, Vec<String>);
@@ -100,13 +89,9 @@ fn known(outcomes: &[&Outcome]) -> String {
 }
 
 fn known_frame(frame: &Frame) -> String {
-    let file = frame
-        .file
-        .as_deref()
-        .filter(|file| frame.class != Class::Generated && !file.contains('*'));
-    let file = file
-        .map(|file| format!(", file = {}", quoted(file)))
-        .unwrap_or_default();
+    let file =
+        frame.file.as_deref().filter(|file| frame.class != Class::Generated && !file.contains('*'));
+    let file = file.map(|file| format!(", file = {}", quoted(file))).unwrap_or_default();
     format!("{{ function = {}{file} }}", quoted(frame.function_name()))
 }
 
@@ -117,11 +102,8 @@ struct Expect<'a> {
 
 impl Expect<'_> {
     fn table(&self, name: &str, is_list_item: bool, error: &Trace, depth: usize) -> String {
-        let mut text = if is_list_item {
-            format!("\n[[{name}]]\n")
-        } else {
-            format!("\n[{name}]\n")
-        };
+        let mut text =
+            if is_list_item { format!("\n[[{name}]]\n") } else { format!("\n[{name}]\n") };
         if let Some(kind) = &error.kind {
             let _ = writeln!(text, "type = {}", quoted(kind));
         }
@@ -130,10 +112,7 @@ impl Expect<'_> {
             let _ = writeln!(text, "message = {}", quoted(message));
         }
         let additions = self.settings.promises.additions();
-        let notes = error
-            .notes
-            .iter()
-            .filter(|note| !additions.is_promised(note));
+        let notes = error.notes.iter().filter(|note| !additions.is_promised(note));
         let notes: Vec<String> = notes.map(|note| quoted(self.stable_part(note))).collect();
         if !notes.is_empty() {
             text += &list("notes", &notes);
@@ -146,9 +125,7 @@ impl Expect<'_> {
                 ("context", chain.context.as_deref()),
                 ("embedded", error.embedded.first()),
             ];
-            let links = single
-                .into_iter()
-                .filter_map(|(key, link)| Some((key, false, link?)));
+            let links = single.into_iter().filter_map(|(key, link)| Some((key, false, link?)));
             for (key, is_list_item, link) in
                 links.chain(error.members.iter().map(|member| ("members", true, member)))
             {
@@ -160,10 +137,7 @@ impl Expect<'_> {
 
     /// The start of `text`, up to the first thing in it that another run or checkout would change.
     fn stable_part<'t>(&self, text: &'t str) -> &'t str {
-        let line = text
-            .lines()
-            .find(|line| !line.trim().is_empty())
-            .unwrap_or_default();
+        let line = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         let normalised = self.normaliser.between_checkouts(line);
         let same = line
             .char_indices()
@@ -185,11 +159,7 @@ fn stack(error: &Trace) -> Vec<String> {
 
 fn pattern(frame: &Frame, times: usize) -> String {
     let function = frame.function_name();
-    let source = frame
-        .source
-        .as_deref()
-        .filter(|_| frame.class == Class::User)
-        .unwrap_or_default();
+    let source = frame.source.as_deref().filter(|_| frame.class == Class::User).unwrap_or_default();
     let source: String = source.chars().take(QUOTED_WIDTH).collect();
     let source = source.trim_end();
     let is_plain = !function.contains(": ")
@@ -215,19 +185,13 @@ fn list(key: &str, items: &[String]) -> String {
         true => on_one_line,
         false => format!(
             "{key} = [\n{}]\n",
-            items
-                .iter()
-                .map(|item| format!("  {item},\n"))
-                .collect::<String>()
+            items.iter().map(|item| format!("  {item},\n")).collect::<String>()
         ),
     }
 }
 
 fn key(name: &str) -> String {
-    match name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    {
+    match name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
         true => name.to_owned(),
         false => quoted(name),
     }

@@ -46,38 +46,19 @@ pub(super) fn run(args: &Args) -> Exit {
     let beside = program.with_extension("toml");
     let in_cases = || Path::new("cases").join(beside.file_name().unwrap_or_default());
     let wanted = args.output.clone().unwrap_or_else(|| {
-        if program_root.folder.ends_with("cases") {
-            beside.clone()
-        } else {
-            in_cases()
-        }
+        if program_root.folder.ends_with("cases") { beside.clone() } else { in_cases() }
     });
     let cannot_write = |error| format!("cannot write {}: {error}", shown(&wanted).display());
-    let refuse = |why| {
-        format!(
-            "{} {why}: name another with --output",
-            shown(&wanted).display()
-        )
-    };
+    let refuse = |why| format!("{} {why}: name another with --output", shown(&wanted).display());
     if wanted.symlink_metadata().is_ok() {
         return Err(refuse("already exists").into());
     }
-    if wanted
-        .extension()
-        .is_none_or(|extension| extension != "toml")
-    {
+    if wanted.extension().is_none_or(|extension| extension != "toml") {
         return Err(refuse("is not a .toml file").into());
     }
-    let folder = wanted
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    let _made = NewFolders(
-        folder
-            .ancestors()
-            .filter(|folder| !folder.exists())
-            .collect(),
-    );
+    let folder =
+        wanted.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let _made = NewFolders(folder.ancestors().filter(|folder| !folder.exists()).collect());
     std::fs::create_dir_all(folder).map_err(cannot_write)?;
     let (root, folder) = Root::enclosing(folder)?;
     let file = root.case_file(folder.join(wanted.file_name().unwrap_or_default()));
@@ -86,35 +67,23 @@ pub(super) fn run(args: &Args) -> Exit {
     let engine = args.machine.engine(Policy::UPDATE, false, false);
     let plan_of = |text: &str, file: &CaseFile| {
         let mut plan = Plan::new(root.clone());
-        plan.add(
-            file.clone(),
-            Loader::default().load_text(&root, file.clone(), text),
-        );
+        plan.add(file.clone(), Loader::default().load_text(&root, file.clone(), text));
         plan
     };
     // An expectation that any error meets stands in for the snapshot, which is not to be written yet.
     let trial_text = format!("{head}snapshot = false\nexpect.absent = [\"<no function>\"]\n");
     let mut outcomes = Vec::new();
-    args.machine
-        .execute(&engine, plan_of(&trial_text, &file).tests, |outcome| {
-            outcomes.push(outcome);
-            ControlFlow::Continue(())
-        });
+    args.machine.execute(&engine, plan_of(&trial_text, &file).tests, |outcome| {
+        outcomes.push(outcome);
+        ControlFlow::Continue(())
+    });
 
     let output = Output::default();
     let is_complete = outcomes.iter().all(draft::can_describe);
     let next_steps = |_: &Identity| {
-        let (verb, path) = if is_complete {
-            ("run", &file.path)
-        } else {
-            ("new", &program)
-        };
+        let (verb, path) = if is_complete { ("run", &file.path) } else { ("new", &program) };
         let rerun = command_line(["trytrace", verb, &shown(path).to_string_lossy()]);
-        NextSteps {
-            update: format!("{rerun} --update"),
-            rerun,
-            review: None,
-        }
+        NextSteps { update: format!("{rerun} --update"), rerun, review: None }
     };
     let mut reporter = Reporter::new(&output, outcomes.len(), &next_steps);
     if !is_complete {
@@ -131,9 +100,6 @@ pub(super) fn run(args: &Args) -> Exit {
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(cannot_write)?;
     super::print(format!("wrote {}\n", shown(&file.path).display()).as_bytes())?;
-    args.machine
-        .execute(&engine, plan_of(&text, &file).tests, |outcome| {
-            reporter.add(outcome)
-        });
+    args.machine.execute(&engine, plan_of(&text, &file).tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }

@@ -13,9 +13,8 @@ use crate::case::Root;
 
 /// One save is several events, this close together.
 const SETTLE: Duration = Duration::from_millis(4);
-const SOURCE_EXTENSIONS: &[&str] = &[
-    "py", "rs", "js", "mjs", "cjs", "ts", "toml", "sh", "go", "java",
-];
+const SOURCE_EXTENSIONS: &[&str] =
+    &["py", "rs", "js", "mjs", "cjs", "ts", "toml", "sh", "go", "java"];
 
 /// A file, whatever links lead to it. Every JAX case rests on a thousand, hence no path.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -72,10 +71,7 @@ impl Files {
             self.watch_folder(&resolved(folder))?;
         }
         self.projects.push(resolved(&root.project));
-        for tree in [
-            resolved(&root.folder),
-            resolved(&root.parent().join("snapshots")),
-        ] {
+        for tree in [resolved(&root.folder), resolved(&root.parent().join("snapshots"))] {
             self.watch_tree(&tree)?;
             self.trees.push(tree);
         }
@@ -107,9 +103,7 @@ impl Files {
     pub(super) fn follow(&mut self, path: &Path) -> notify::Result<Option<FileId>> {
         let is_scratch = || {
             path.iter().any(is_session)
-                || ["/proc", "/sys", "/dev"]
-                    .iter()
-                    .any(|place| path.starts_with(place))
+                || ["/proc", "/sys", "/dev"].iter().any(|place| path.starts_with(place))
         };
         if self.ids.contains_key(path) || !path.is_absolute() || is_scratch() {
             return Ok(self.known(path));
@@ -117,16 +111,10 @@ impl Files {
         let target = resolved(path);
         let id = self.known(&target).unwrap_or(FileId(self.ids.len()));
         // If the file is a link, its own name may be replaced as well as its target.
-        let own_name = path
-            .parent()
-            .zip(path.file_name())
-            .map(|(folder, name)| resolved(folder).join(name));
+        let own_name =
+            path.parent().zip(path.file_name()).map(|(folder, name)| resolved(folder).join(name));
         for name in own_name.into_iter().chain([target]) {
-            if name
-                .parent()
-                .map(|folder| self.watch_folder(folder))
-                .transpose()?
-                .is_some()
+            if name.parent().map(|folder| self.watch_folder(folder)).transpose()?.is_some()
                 && self.is_newer_than_round(&name)
             {
                 self.missed.files.insert(id);
@@ -182,10 +170,7 @@ impl Files {
             if moves && (path.is_dir() || self.folders.contains(path)) {
                 // Whatever was followed under it has come or gone, with no event of its own.
                 changes.files.extend(
-                    self.ids
-                        .iter()
-                        .filter(|(file, _)| file.starts_with(path))
-                        .map(|(_, id)| *id),
+                    self.ids.iter().filter(|(file, _)| file.starts_with(path)).map(|(_, id)| *id),
                 );
                 self.folders.retain(|folder| !folder.starts_with(path));
                 let followed: Vec<PathBuf> = self
@@ -194,9 +179,7 @@ impl Files {
                     .filter(|file| file.starts_with(path))
                     .filter_map(|file| Some(file.parent()?.to_owned()))
                     .collect();
-                followed
-                    .iter()
-                    .try_for_each(|folder| self.watch_folder(folder))?;
+                followed.iter().try_for_each(|folder| self.watch_folder(folder))?;
                 if self.trees.iter().any(|tree| path.starts_with(tree)) {
                     self.watch_tree(path)?;
                 }
@@ -204,9 +187,7 @@ impl Files {
             let is_snapshot = path.iter().any(|part| part == "snapshots");
             // A case file tells of itself by its id, and is no other case's input.
             let is_other_case = self.known(path).is_some()
-                && path
-                    .extension()
-                    .is_some_and(|extension| extension == "toml");
+                && path.extension().is_some_and(|extension| extension == "toml");
             changes.affects_open |=
                 !is_snapshot && !is_other_case && (!only_source || is_source(path));
             changes.affects_everything |=
@@ -234,12 +215,8 @@ impl Files {
         };
         self.watcher.watch(folder, RecursiveMode::NonRecursive)?;
         self.folders.insert(folder.to_owned());
-        self.modules.extend(
-            entries
-                .flatten()
-                .map(|entry| entry.path())
-                .filter(|path| is_module(path)),
-        );
+        self.modules
+            .extend(entries.flatten().map(|entry| entry.path()).filter(|path| is_module(path)));
         Ok(())
     }
 
@@ -253,10 +230,7 @@ impl Files {
 /// `path` with its links resolved, as far as it exists.
 fn resolved(path: &Path) -> PathBuf {
     let through_folder = || Some(resolved(path.parent()?).join(path.file_name()?));
-    path.canonicalize()
-        .ok()
-        .or_else(through_folder)
-        .unwrap_or_else(|| path.to_owned())
+    path.canonicalize().ok().or_else(through_folder).unwrap_or_else(|| path.to_owned())
 }
 
 /// Leaves out what tools keep in a project.
@@ -267,9 +241,7 @@ fn is_ours(entry: &walkdir::DirEntry) -> bool {
 }
 
 fn is_session(name: &std::ffi::OsStr) -> bool {
-    let random = name
-        .to_str()
-        .and_then(|name| name.strip_prefix("trytrace-"));
+    let random = name.to_str().and_then(|name| name.strip_prefix("trytrace-"));
     random.is_some_and(|random| {
         random.len() == 6 && random.chars().all(|c| c.is_ascii_alphanumeric())
     })

@@ -41,12 +41,8 @@ pub(super) fn run(args: &Args) -> Exit {
     if args.list {
         return run::run(args);
     }
-    let mut watch = Watch {
-        args,
-        engine: args.engine(true)?,
-        files: Files::new()?,
-        inputs: HashMap::new(),
-    };
+    let mut watch =
+        Watch { args, engine: args.engine(true)?, files: Files::new()?, inputs: HashMap::new() };
     let listings = args.listings()?;
     for Listing { root, .. } in &listings {
         watch.files.watch_suite(root)?;
@@ -59,18 +55,13 @@ pub(super) fn run(args: &Args) -> Exit {
             if !watch.round(tests)? {
                 return Ok(ExitCode::from(2));
             }
-            let _ = writeln!(
-                std::io::stderr(),
-                "Waiting for edits. Ctrl-C ends the watch."
-            );
+            let _ = writeln!(std::io::stderr(), "Waiting for edits. Ctrl-C ends the watch.");
         }
         let changes = watch.files.wait()?;
         let files = &watch.files;
         watch.engine.forget(&|path| {
             changes.affects_everything
-                || files
-                    .known(path)
-                    .is_some_and(|file| changes.files.contains(&file))
+                || files.known(path).is_some_and(|file| changes.files.contains(&file))
         });
         // Cases may be missing for a moment, as when a branch is switched.
         let listings = args
@@ -84,11 +75,8 @@ pub(super) fn run(args: &Args) -> Exit {
 impl Watch<'_> {
     /// The tests of the cases that are new, or whose last result `changes` put in doubt.
     fn affected(&mut self, listings: Vec<Listing>, changes: &Changes) -> notify::Result<Vec<Test>> {
-        let listed: HashSet<&PathBuf> = listings
-            .iter()
-            .flat_map(|listing| &listing.files)
-            .map(|file| &file.path)
-            .collect();
+        let listed: HashSet<&PathBuf> =
+            listings.iter().flat_map(|listing| &listing.files).map(|file| &file.path).collect();
         self.inputs.retain(|case, inputs| {
             let is_doubtful = changes.affects_everything
                 || (inputs.is_open && changes.affects_open)
@@ -96,19 +84,14 @@ impl Watch<'_> {
             listed.contains(case) && !is_doubtful
         });
         let mut tests = Vec::new();
-        for Listing {
-            root, mut files, ..
-        } in listings
-        {
+        for Listing { root, mut files, .. } in listings {
             files.retain(|file| !self.inputs.contains_key(&file.path));
             tests.append(&mut Plan::of(root, files).tests);
         }
         for test in &tests {
             let case = &test.identity.path;
-            let mut settings: Vec<PathBuf> = test
-                .case()
-                .map(|case| case.layer_paths.clone())
-                .unwrap_or_default();
+            let mut settings: Vec<PathBuf> =
+                test.case().map(|case| case.layer_paths.clone()).unwrap_or_default();
             settings.extend([case.clone()].into_iter().chain(test.snapshot_path()));
             self.depend(case, &settings)?;
         }
@@ -120,21 +103,19 @@ impl Watch<'_> {
         let next_steps = |test: &Identity| self.args.next_steps(test, &self.engine);
         let mut reporter = Reporter::new(&self.args.output, tests.len(), &next_steps);
         let mut reads = Vec::new();
-        self.args
-            .machine
-            .execute(&self.engine, tests, |mut outcome| {
-                reads.push((
-                    outcome.identity.path.clone(),
-                    outcome.read.take(),
-                    outcome.status == Status::Error,
-                ));
-                reporter.add(outcome)
-            });
+        self.args.machine.execute(&self.engine, tests, |mut outcome| {
+            reads.push((
+                outcome.identity.path.clone(),
+                outcome.read.take(),
+                outcome.status == Status::Error,
+            ));
+            reporter.add(outcome)
+        });
         let is_heard = !reporter.is_unheard();
         reporter.finish()?;
         for (case, read, is_error) in reads {
-            self.depend(&case, read.as_deref().unwrap_or_default())?
-                .is_open |= read.is_none() || is_error;
+            self.depend(&case, read.as_deref().unwrap_or_default())?.is_open |=
+                read.is_none() || is_error;
         }
         if self.inputs.values().any(|inputs| inputs.is_open) {
             self.files.watch_projects()?;

@@ -26,15 +26,9 @@ fn identity(tree: &Tree, index: usize) -> Option<(u32, &str, &str)> {
 
 /// The first hunk of a diff between the trees' outlines, which agree before `first`.
 pub(super) fn diff(left: &Tree, right: &Tree, first: usize) -> String {
-    let sides = [left, right].map(|tree| {
-        (
-            tree,
-            first.saturating_sub(CONTEXT)..tree.entries.len().min(first + WINDOW),
-        )
-    });
-    let entries = sides
-        .iter()
-        .flat_map(|(tree, window)| &tree.entries[window.clone()]);
+    let sides = [left, right]
+        .map(|tree| (tree, first.saturating_sub(CONTEXT)..tree.entries.len().min(first + WINDOW)));
+    let entries = sides.iter().flat_map(|(tree, window)| &tree.entries[window.clone()]);
     let margin = entries.map(|entry| entry.depth).min().unwrap_or(0);
     let [left, right] = sides.map(|(tree, window)| outline(tree, window, margin));
 
@@ -42,9 +36,7 @@ pub(super) fn diff(left: &Tree, right: &Tree, first: usize) -> String {
     let mut unified = diff.unified_diff();
     let hunk = unified.context_radius(CONTEXT).iter_hunks().next();
     let changes = hunk.iter().flat_map(|hunk| hunk.iter_changes());
-    changes
-        .map(|change| format!("{} {}", change.tag(), change.value()))
-        .collect()
+    changes.map(|change| format!("{} {}", change.tag(), change.value())).collect()
 }
 
 fn outline(tree: &Tree, window: Range<usize>, margin: u32) -> String {

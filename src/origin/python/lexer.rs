@@ -61,10 +61,7 @@ pub(super) fn lex(source: &str, is_fragment: bool) -> Lexed {
         at: 0,
         open: Vec::new(),
         indents: if is_fragment { Vec::new() } else { vec![0] },
-        lexed: Lexed {
-            plain: source.into(),
-            ..Lexed::default()
-        },
+        lexed: Lexed { plain: source.into(), ..Lexed::default() },
     };
     let mut last = Header::default();
     while let Some(width) = lexer.skip_to_code() {
@@ -116,13 +113,7 @@ impl<'a> Lexer<'a> {
         if word == b"match" && !opens_block {
             self.lexed.plain[start] = FILLER;
         }
-        Header {
-            start,
-            level,
-            is_decorator: self.source[start] == b'@',
-            is_compound,
-            opens_block,
-        }
+        Header { start, level, is_decorator: self.source[start] == b'@', is_compound, opens_block }
     }
 
     /// Goes to the first token of the next logical line, and gives the width of its indent.
@@ -232,10 +223,7 @@ impl<'a> Lexer<'a> {
         self.at += 1;
         let follows_declared_name =
             matches!(previous, [b"def" | b"class" | b"type", [name, ..]] if is_word_part(*name));
-        match (
-            self.source[start],
-            self.open.last_mut().map(|(_, open)| open),
-        ) {
+        match (self.source[start], self.open.last_mut().map(|(_, open)| open)) {
             (b'[', _) if follows_declared_name => self.open.push((start, Open::TypeParameters)),
             (b'(' | b'[' | b'{', _) => self.open.push((start, Open::Bracket)),
             (b')' | b']' | b'}', Some(_)) => _ = self.open.pop(),
@@ -269,11 +257,7 @@ impl<'a> Lexer<'a> {
             [b'\\', b'N', b'{', ..] if !quote.is_raw => 3,
             [b'\\', b'{' | b'}', ..] => 1,
             [b'\\', escaped @ ..] => 1 + newline_length(escaped).max(1).min(escaped.len()),
-            _ => rest
-                .iter()
-                .position(is_special)
-                .unwrap_or(rest.len())
-                .max(1),
+            _ => rest.iter().position(is_special).unwrap_or(rest.len()).max(1),
         };
         self.cover(length, FILLER);
     }
@@ -313,16 +297,10 @@ impl Quote {
     /// The string that opens with this prefix, if a quote starts `rest`.
     fn opening(prefix: &[u8], rest: &[u8]) -> Option<Quote> {
         let delimiters: [&[u8]; 4] = [b"'''", b"\"\"\"", b"'", b"\""];
-        let delimiter = delimiters
-            .into_iter()
-            .find(|delimiter| rest.starts_with(delimiter))?;
+        let delimiter = delimiters.into_iter().find(|delimiter| rest.starts_with(delimiter))?;
         let has = |letters: &[u8]| prefix.iter().any(|letter| letters.contains(letter));
         let is_prefix = prefix.iter().all(|letter| b"rRbBuUfFtT".contains(letter));
-        is_prefix.then(|| Quote {
-            delimiter,
-            is_raw: has(b"rR"),
-            has_fields: has(b"fFtT"),
-        })
+        is_prefix.then(|| Quote { delimiter, is_raw: has(b"rR"), has_fields: has(b"fFtT") })
     }
 }
 

@@ -90,18 +90,12 @@ impl Prefix {
     fn escape(self, text: &str) -> Option<(Option<char>, usize)> {
         let code = |start: usize, end: usize, radix: u32| {
             let code = u32::from_str_radix(text.get(start..end)?, radix).ok()?;
-            Some((
-                Some(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)),
-                end + 1,
-            ))
+            Some((Some(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)), end + 1))
         };
         let character = match text.chars().next()? {
             '\n' | '\r' => return Some((None, 2 + usize::from(text.starts_with("\r\n")))),
             '0'..='7' => {
-                let digits = text
-                    .bytes()
-                    .take(3)
-                    .take_while(|byte| (b'0'..=b'7').contains(byte));
+                let digits = text.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte));
                 return code(0, digits.count(), 8);
             }
             'x' => return code(1, 3, 16),

@@ -72,24 +72,17 @@ impl PythonSource {
     /// Parses code that a compiler wrote. Its nodes have no origin until they are
     /// [given one](Self::set_origin).
     pub fn generated(source: &str) -> Self {
-        PythonSource {
-            is_generated: true,
-            ..Self::parse(source)
-        }
+        PythonSource { is_generated: true, ..Self::parse(source) }
     }
 
     fn new(source: &str, place: Option<(u32, u32)>) -> Self {
         let is_too_long = source.len() > MAX_LENGTH;
-        let source = if is_too_long {
-            ""
-        } else {
-            source.strip_prefix('\u{feff}').unwrap_or(source)
-        };
+        let source =
+            if is_too_long { "" } else { source.strip_prefix('\u{feff}').unwrap_or(source) };
         let mut lexed = lexer::lex(source, place.is_some());
-        lexed.faults.extend(is_too_long.then_some(Fault {
-            at: 0,
-            reason: "the source is over 1 GiB",
-        }));
+        lexed
+            .faults
+            .extend(is_too_long.then_some(Fault { at: 0, reason: "the source is over 1 GiB" }));
         let tree = lower::parse(source, &mut lexed);
         let lines = Lines::new(source, &lexed.comments);
         let definitions = (0..tree.entries.len())
@@ -98,9 +91,7 @@ impl PythonSource {
             text: source.into(),
             file: None,
             scopes: Scopes::new(&tree, &lexed.plain, &lines),
-            functions: definitions
-                .map(|node| (node as u32, tree.name(node).into()))
-                .collect(),
+            functions: definitions.map(|node| (node as u32, tree.name(node).into())).collect(),
             lines,
             tree,
             syntax_error: None,
@@ -110,33 +101,20 @@ impl PythonSource {
         };
         if let Some(((line, column), &first_token)) = place.zip(lexed.top_level.first()) {
             let (_, own_line, own_column) = parsed.position(first_token);
-            parsed.shift = (
-                i64::from(line) - i64::from(own_line),
-                i64::from(column) - i64::from(own_column),
-            );
+            parsed.shift =
+                (i64::from(line) - i64::from(own_line), i64::from(column) - i64::from(own_column));
         }
-        parsed.syntax_error = lexed
-            .faults
-            .iter()
-            .min_by_key(|fault| fault.at)
-            .map(|fault| {
-                let (_, line, column) = parsed.position(fault.at);
-                SyntaxError {
-                    line,
-                    column,
-                    reason: fault.reason,
-                }
-            });
+        parsed.syntax_error = lexed.faults.iter().min_by_key(|fault| fault.at).map(|fault| {
+            let (_, line, column) = parsed.position(fault.at);
+            SyntaxError { line, column, reason: fault.reason }
+        });
         parsed
     }
 
     /// Names the file that the source is in.
     #[must_use]
     pub fn in_file(self, file: &str) -> Self {
-        PythonSource {
-            file: Some(file.into()),
-            ..self
-        }
+        PythonSource { file: Some(file.into()), ..self }
     }
 
     /// The first syntax error. Errors that only CPython's compiler finds, such as a `return`
@@ -157,10 +135,7 @@ impl PythonSource {
 
     /// Every node, each before its children.
     pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
-        (0..self.tree.entries.len()).map(|index| Node {
-            source: self,
-            index,
-        })
+        (0..self.tree.entries.len()).map(|index| Node { source: self, index })
     }
 
     /// Gives `origin` to a node of this source and to all that is in it.
@@ -169,11 +144,7 @@ impl PythonSource {
     ///
     /// May panic if `node` is of another source.
     pub fn set_origin(&mut self, node: NodeId, origin: &Origin) {
-        self.copied_origins.extend(
-            self.tree
-                .subtree(node.0)
-                .map(|index| (index, origin.clone())),
-        );
+        self.copied_origins.extend(self.tree.subtree(node.0).map(|index| (index, origin.clone())));
     }
 
     /// Every function name that CPython 3.9 to 3.14 could give a frame at this line.
@@ -181,18 +152,12 @@ impl PythonSource {
     /// These are the names of code objects, so `<module>`, classes, `<lambda>` and comprehensions
     /// count. A line with no code has none.
     pub fn scopes_at(&self, line: u32) -> Vec<&str> {
-        self.row(line)
-            .map(|row| self.scopes.at(row))
-            .unwrap_or_default()
+        self.row(line).map(|row| self.scopes.at(row)).unwrap_or_default()
     }
 
     /// The comment on this line: what follows its first `#`, trimmed.
     pub fn comment_at(&self, line: u32) -> Option<&str> {
-        self.lines
-            .0
-            .get(self.row(line)? as usize)?
-            .comment
-            .as_deref()
+        self.lines.0.get(self.row(line)? as usize)?.comment.as_deref()
     }
 
     fn row(&self, line: u32) -> Option<u32> {
@@ -205,11 +170,7 @@ impl PythonSource {
             |value: usize, shift: i64| (value as i64 + shift).clamp(0, u32::MAX.into()) as u32;
         let row = self.lines.row_of(offset);
         let column = offset - self.lines.0[row].start;
-        (
-            row,
-            shifted(row + 1, self.shift.0),
-            shifted(column, self.shift.1),
-        )
+        (row, shifted(row + 1, self.shift.0), shifted(column, self.shift.1))
     }
 
     pub(super) fn file(&self) -> &str {
@@ -228,11 +189,7 @@ impl PythonSource {
     ) -> Result<impl Iterator<Item = (u32, Origin)>, TreesDiffer> {
         if let Some(first) = compare::first_difference(&self.tree, &reparsed.tree) {
             let places = [self, reparsed].map(|source| {
-                let start = source
-                    .tree
-                    .entries
-                    .get(first)
-                    .map(|entry| entry.bytes().start);
+                let start = source.tree.entries.get(first).map(|entry| entry.bytes().start);
                 let (_, line, _) = source.position(start.unwrap_or(source.text.trim_end().len()));
                 (source.file.clone(), line)
             });
@@ -241,24 +198,17 @@ impl PythonSource {
                 diff: compare::diff(&self.tree, &reparsed.tree, first),
             });
         }
-        let pairs = self
-            .nodes()
-            .zip(reparsed.nodes())
-            .filter(|(node, _)| !node.entry().is_grouping());
+        let pairs =
+            self.nodes().zip(reparsed.nodes()).filter(|(node, _)| !node.entry().is_grouping());
         Ok(pairs.filter_map(|(node, twin)| {
-            Some((
-                twin.source.position(twin.entry().bytes().start).1,
-                node.origin()?,
-            ))
+            Some((twin.source.position(twin.entry().bytes().start).1, node.origin()?))
         }))
     }
 }
 
 impl fmt::Debug for PythonSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PythonSource")
-            .field("file", &self.file)
-            .finish_non_exhaustive()
+        f.debug_struct("PythonSource").field("file", &self.file).finish_non_exhaustive()
     }
 }
 
@@ -286,10 +236,7 @@ impl<'a> Node<'a> {
 
     /// Its code.
     pub fn text(self) -> &'a str {
-        self.source
-            .text
-            .get(self.entry().bytes())
-            .unwrap_or_default()
+        self.source.text.get(self.entry().bytes()).unwrap_or_default()
     }
 
     /// The origin that it was given, or else where it stands, unless the code is generated.
@@ -305,10 +252,7 @@ impl<'a> Node<'a> {
             file: source.file.clone(),
             line,
             column,
-            function: self
-                .entry()
-                .function
-                .map(|node| source.functions[&node].clone()),
+            function: self.entry().function.map(|node| source.functions[&node].clone()),
             source: Some(source.lines.0[row].text.clone()),
             comment: source.lines.0[row].comment.clone(),
         }

@@ -46,12 +46,8 @@ impl Scopes {
 
     pub(super) fn at(&self, row: u32) -> Vec<&str> {
         let first = self.rows.partition_point(|&(other, _)| other < row);
-        let on_row = self.rows[first..]
-            .iter()
-            .take_while(|&&(other, _)| other == row);
-        on_row
-            .map(|&(_, name)| self.names[name as usize].as_str())
-            .collect()
+        let on_row = self.rows[first..].iter().take_while(|&&(other, _)| other == row);
+        on_row.map(|&(_, name)| self.names[name as usize].as_str()).collect()
     }
 }
 
@@ -118,9 +114,7 @@ impl Builder<'_> {
         let tree = self.tree;
         let is_function = self.kind(node) == "function_definition";
         let own = self.name(tree.name(node));
-        let parameters = tree
-            .children(node)
-            .find(|&part| self.kind(part) == "type_parameter");
+        let parameters = tree.children(node).find(|&part| self.kind(part) == "type_parameter");
         let generic =
             parameters.map(|parameters| self.type_parameters(parameters, tree.name(node), outer));
         // Code begins at the expression of the first decorator, which is two nodes further on.
@@ -137,12 +131,10 @@ impl Builder<'_> {
                 }
                 "type_parameter" => {}
                 _ if is_function => {
-                    let parameters = tree
-                        .children(part)
-                        .filter(|_| self.kind(part) == "parameters");
-                    let candidates = parameters
-                        .flat_map(|parameter| tree.children(parameter))
-                        .chain([part]);
+                    let parameters =
+                        tree.children(part).filter(|_| self.kind(part) == "parameters");
+                    let candidates =
+                        parameters.flat_map(|parameter| tree.children(parameter)).chain([part]);
                     for annotation in candidates
                         .filter(|&node| tree.entries[node].kind == "type")
                         .collect::<Vec<_>>()
@@ -164,9 +156,7 @@ impl Builder<'_> {
             }
         }
 
-        let decorators = decorated
-            .into_iter()
-            .flat_map(|decorated| tree.children(decorated));
+        let decorators = decorated.into_iter().flat_map(|decorated| tree.children(decorated));
         for heading in decorators.chain([first, node]) {
             for &name in &begun {
                 self.mark(self.start(heading), name);
@@ -181,9 +171,8 @@ impl Builder<'_> {
         let region = self.enter(list, outer, vec![generic]);
         for parameter in tree.children(list) {
             // A bound or a default is evaluated on demand, under the parameter's name.
-            let is_plain = tree
-                .subtree(parameter)
-                .all(|part| self.kind(part) != "constrained_type");
+            let is_plain =
+                tree.subtree(parameter).all(|part| self.kind(part) != "constrained_type");
             if !is_plain {
                 let name = self.name(tree.name(parameter));
                 self.enter(parameter, region, vec![generic, name]);
@@ -201,27 +190,17 @@ impl Builder<'_> {
             return;
         };
         self.enter(value, outer, vec![own]);
-        if let Some(list) = tree
-            .subtree(left)
-            .find(|&part| self.kind(part) == "type_parameter")
-        {
+        if let Some(list) = tree.subtree(left).find(|&part| self.kind(part) == "type_parameter") {
             let generic = self.type_parameters(list, tree.name(node), outer);
             self.mark(self.start(node), generic);
         }
     }
 
     fn assignment(&mut self, node: usize, outer: usize) {
-        let annotation = self
-            .tree
-            .children(node)
-            .find(|&part| self.kind(part) == "type");
+        let annotation = self.tree.children(node).find(|&part| self.kind(part) == "type");
         if let Some(annotation) = annotation.filter(|_| !self.regions[outer].in_function) {
             let annotate = self.name(ANNOTATE);
-            self.enter(
-                annotation,
-                outer,
-                [&self.regions[outer].owners[..], &[annotate]].concat(),
-            );
+            self.enter(annotation, outer, [&self.regions[outer].owners[..], &[annotate]].concat());
             self.mark(self.start(node), annotate);
             self.mark(self.regions[outer].namespace_start, annotate);
         }
@@ -244,22 +223,14 @@ impl Builder<'_> {
         if self.kind(node) != "generator_expression" {
             // Since 3.12 it is inlined, and so is any such comprehension around it.
             let is_inlined = |&id: &NameId| self.scopes.names[id as usize].ends_with("comp>");
-            owners.extend(
-                self.regions[outer]
-                    .owners
-                    .iter()
-                    .filter(|id| !is_inlined(id)),
-            );
+            owners.extend(self.regions[outer].owners.iter().filter(|id| !is_inlined(id)));
         }
         // The brackets stay with the enclosing scope, which makes the call.
         let inside = self.add_region(span.start + 1..span.end.saturating_sub(1), outer, owners);
-        self.handed_down
-            .extend(tree.children(node).map(|part| (part, inside)));
+        self.handed_down.extend(tree.children(node).map(|part| (part, inside)));
 
         // So does the first iterable, although the loop over it is at its position.
-        let first_loop = tree
-            .children(node)
-            .find(|&part| self.kind(part) == "for_in_clause");
+        let first_loop = tree.children(node).find(|&part| self.kind(part) == "for_in_clause");
         if let Some(iterable) = first_loop.and_then(|clause| tree.children(clause).last()) {
             self.enter(iterable, outer, self.regions[outer].owners.clone());
             self.mark(self.start(iterable), own);
@@ -274,17 +245,8 @@ impl Builder<'_> {
     }
 
     fn add_region(&mut self, span: Range<usize>, outer: usize, owners: Owners) -> usize {
-        let Region {
-            in_function,
-            namespace_start,
-            ..
-        } = self.regions[outer];
-        self.regions.push(Region {
-            span,
-            owners,
-            in_function,
-            namespace_start,
-        });
+        let Region { in_function, namespace_start, .. } = self.regions[outer];
+        self.regions.push(Region { span, owners, in_function, namespace_start });
         self.regions.len() - 1
     }
 
@@ -311,27 +273,18 @@ impl Builder<'_> {
 
     fn mark_code(&mut self, span: Range<usize>, plain: &[u8], owners: &[NameId]) {
         let mut at = span.start;
-        while let Some(blanks) = plain[at..span.end]
-            .iter()
-            .position(|byte| !byte.is_ascii_whitespace())
+        while let Some(blanks) =
+            plain[at..span.end].iter().position(|byte| !byte.is_ascii_whitespace())
         {
             let row = self.lines.row_of(at + blanks);
-            self.scopes
-                .rows
-                .extend(owners.iter().map(|&name| (row as u32, name)));
-            at = self
-                .lines
-                .0
-                .get(row + 1)
-                .map_or(span.end, |next| next.start.min(span.end));
+            self.scopes.rows.extend(owners.iter().map(|&name| (row as u32, name)));
+            at = self.lines.0.get(row + 1).map_or(span.end, |next| next.start.min(span.end));
         }
     }
 
     /// Gives a name to the line that holds this byte.
     fn mark(&mut self, offset: usize, name: NameId) {
-        self.scopes
-            .rows
-            .push((self.lines.row_of(offset) as u32, name));
+        self.scopes.rows.push((self.lines.row_of(offset) as u32, name));
     }
 
     fn name(&mut self, name: &str) -> NameId {

@@ -13,8 +13,7 @@ pub(super) static PYTHON: LazyLock<Language> =
 /// The name of each of the grammar's kinds, by id. Asking the grammar measures the name each time.
 static KINDS: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
     let ids = 0..PYTHON.node_kind_count() as u16;
-    ids.map(|id| PYTHON.node_kind_for_id(id).unwrap_or_default())
-        .collect()
+    ids.map(|id| PYTHON.node_kind_for_id(id).unwrap_or_default()).collect()
 });
 
 pub(super) fn kind_of(node: &tree_sitter::Node) -> &'static str {
@@ -86,16 +85,11 @@ impl Tree {
             {
                 self.entries[ended].end = index as u32;
             }
-            let enclosing = ancestors
-                .last()
-                .and_then(|&parent| self.entries[parent].function);
+            let enclosing = ancestors.last().and_then(|&parent| self.entries[parent].function);
             let entry = &mut self.entries[index];
             entry.end = count;
-            entry.function = if entry.kind == "function_definition" {
-                Some(index as u32)
-            } else {
-                enclosing
-            };
+            entry.function =
+                if entry.kind == "function_definition" { Some(index as u32) } else { enclosing };
             ancestors.push(index);
         }
     }
@@ -113,18 +107,14 @@ impl Tree {
     pub(super) fn children(&self, index: usize) -> impl Iterator<Item = usize> {
         let end = self.subtree(index).end;
         let within = move |child: usize| (child < end).then_some(child);
-        std::iter::successors(within(index + 1), move |&child| {
-            within(self.subtree(child).end)
-        })
+        std::iter::successors(within(index + 1), move |&child| within(self.subtree(child).end))
     }
 
     /// The name that a definition, a type alias or a type parameter introduces.
     pub(super) fn name(&self, index: usize) -> &str {
         // A name is never far in, and the limit keeps a broken tree from being searched whole.
-        let name = self
-            .subtree(index)
-            .take(8)
-            .find(|&part| self.entries[part].kind == "identifier");
+        let name =
+            self.subtree(index).take(8).find(|&part| self.entries[part].kind == "identifier");
         name.map_or("", |name| self.value(name))
     }
 }

@@ -40,10 +40,7 @@ pub fn diagnostic(text: &str) -> Option<Trace> {
     let mut read = |heading: Heading, next: Option<&Heading>| {
         let end = next.map_or(text.len(), |next| next.span.start);
         let message = text.get(heading.span.end..end).unwrap_or_default();
-        Trace {
-            message: message.trim().into(),
-            ..stacks.trace(heading.location)
-        }
+        Trace { message: message.trim().into(), ..stacks.trace(heading.location) }
     };
 
     let mut error = read(headings.next()?, headings.peek());
@@ -62,9 +59,7 @@ pub fn diagnostic(text: &str) -> Option<Trace> {
             error.embedded.push(note);
         }
     }
-    error
-        .frames
-        .splice(..0, callers.into_iter().rev().flatten());
+    error.frames.splice(..0, callers.into_iter().rev().flatten());
     Some(error)
 }
 

@@ -9,19 +9,9 @@ pub(super) type NodeId = usize;
 /// A location as it is written. Strings are not yet decoded.
 pub(super) enum Node<'a> {
     Unknown,
-    Position {
-        file: &'a str,
-        line: u32,
-        column: u32,
-    },
-    Name {
-        name: &'a str,
-        child: Option<NodeId>,
-    },
-    CallSite {
-        callee: NodeId,
-        caller: NodeId,
-    },
+    Position { file: &'a str, line: u32, column: u32 },
+    Name { name: &'a str, child: Option<NodeId> },
+    CallSite { callee: NodeId, caller: NodeId },
     Fused(Vec<NodeId>),
     Alias(&'a str),
 }
@@ -30,13 +20,8 @@ pub(super) enum Node<'a> {
 enum Open<'a> {
     Name(&'a str),
     Callee,
-    Caller {
-        callee: NodeId,
-    },
-    Fused {
-        members: Vec<NodeId>,
-        has_metadata: bool,
-    },
+    Caller { callee: NodeId },
+    Fused { members: Vec<NodeId>, has_metadata: bool },
 }
 
 /// A place in a text, from which locations are read.
@@ -61,10 +46,8 @@ impl<'a> Reader<'a> {
     /// Reads the location of a diagnostic, which has no `loc(...)` to tell it from prose.
     pub(super) fn bare(&mut self, nodes: &mut Vec<Node<'a>>) -> Option<NodeId> {
         let root = self.location(nodes, true)?;
-        let could_be_prose = matches!(
-            nodes[root],
-            Node::Unknown | Node::Alias(_) | Node::Name { child: None, .. }
-        );
+        let could_be_prose =
+            matches!(nodes[root], Node::Unknown | Node::Alias(_) | Node::Name { child: None, .. });
         (!could_be_prose || self.rest().starts_with(':')).then_some(root)
     }
 
@@ -76,11 +59,7 @@ impl<'a> Reader<'a> {
                 // In `error: "op": 3 operands`, the number belongs to the text.
                 let spaced = !(bare && open.is_empty());
                 if let Some((line, column)) = self.position(spaced) {
-                    Node::Position {
-                        file: name,
-                        line,
-                        column,
-                    }
+                    Node::Position { file: name, line, column }
                 } else if self.eat("(") {
                     open.push(Open::Name(name));
                     continue;
@@ -98,10 +77,7 @@ impl<'a> Reader<'a> {
                 }
                 self.expect("[")?;
                 if !self.eat("]") {
-                    open.push(Open::Fused {
-                        members: Vec::new(),
-                        has_metadata,
-                    });
+                    open.push(Open::Fused { members: Vec::new(), has_metadata });
                     continue;
                 }
                 Node::Unknown
@@ -120,10 +96,7 @@ impl<'a> Reader<'a> {
                     None => return Some(id),
                     Some(Open::Name(name)) => {
                         self.expect(")")?;
-                        Node::Name {
-                            name,
-                            child: Some(id),
-                        }
+                        Node::Name { name, child: Some(id) }
                     }
                     Some(Open::Callee) => {
                         self.expect("at")?;
@@ -134,16 +107,10 @@ impl<'a> Reader<'a> {
                         self.expect(")")?;
                         Node::CallSite { callee, caller: id }
                     }
-                    Some(Open::Fused {
-                        mut members,
-                        has_metadata,
-                    }) => {
+                    Some(Open::Fused { mut members, has_metadata }) => {
                         members.push(id);
                         if self.eat(",") {
-                            open.push(Open::Fused {
-                                members,
-                                has_metadata,
-                            });
+                            open.push(Open::Fused { members, has_metadata });
                             break;
                         }
                         self.expect("]")?;
@@ -231,10 +198,7 @@ impl<'a> Reader<'a> {
     fn expect(&mut self, token: &str) -> Option<()> {
         self.attempt(|reader| {
             reader.skip_spaces();
-            reader
-                .rest()
-                .starts_with(token)
-                .then(|| reader.at += token.len())
+            reader.rest().starts_with(token).then(|| reader.at += token.len())
         })
     }
 

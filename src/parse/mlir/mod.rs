@@ -28,10 +28,7 @@ use stacks::Stacks;
 pub fn parse(text: &str) -> Vec<Trace> {
     let scan = scan(text);
     let mut stacks = Stacks::new(&scan, text);
-    let uses = scan
-        .locations
-        .iter()
-        .filter(|location| location.defines.is_none());
+    let uses = scan.locations.iter().filter(|location| location.defines.is_none());
     uses.map(|location| stacks.trace(location.root)).collect()
 }
 
@@ -42,11 +39,7 @@ pub fn parse(text: &str) -> Vec<Trace> {
 /// assert_eq!(trytrace::parse::mlir::redact(message), "bad layout\ngiving up\n");
 /// ```
 pub fn redact(message: &str) -> String {
-    let mut spans = scan(message)
-        .locations
-        .into_iter()
-        .map(|location| location.span)
-        .peekable();
+    let mut spans = scan(message).locations.into_iter().map(|location| location.span).peekable();
     let mut end = 0;
     let holds_no_location = |line: &&str| {
         let start = end;
@@ -54,10 +47,7 @@ pub fn redact(message: &str) -> String {
         while spans.next_if(|span| span.end <= start).is_some() {}
         spans.peek().is_none_or(|span| span.start >= end)
     };
-    message
-        .split_inclusive('\n')
-        .filter(holds_no_location)
-        .collect()
+    message.split_inclusive('\n').filter(holds_no_location).collect()
 }
 
 /// `message` with `placeholder` for each location.

@@ -54,11 +54,7 @@ pub(super) fn scan(text: &str) -> Scan<'_> {
         if let Some(root) = root {
             at = reader.at;
             let defines = alias_being_defined(before).filter(|_| is_wrapped);
-            scan.locations.push(Location {
-                span: start..at,
-                root,
-                defines,
-            });
+            scan.locations.push(Location { span: start..at, root, defines });
         } else {
             scan.nodes.truncate(node_count);
             match rereading_left.checked_sub(reader.at - start) {
@@ -86,7 +82,5 @@ pub(super) fn is_line_start(before: &str) -> bool {
 fn alias_being_defined(before: &str) -> Option<&str> {
     let before = before.trim_end().strip_suffix('=')?.trim_end();
     let up_to_name = before.trim_end_matches(is_identifier_part);
-    up_to_name
-        .ends_with('#')
-        .then(|| &before[up_to_name.len()..])
+    up_to_name.ends_with('#').then(|| &before[up_to_name.len()..])
 }

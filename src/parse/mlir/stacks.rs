@@ -18,16 +18,8 @@ type StackId = usize;
 
 /// One frame or more.
 enum Stack<'a> {
-    Frame {
-        function: Option<&'a str>,
-        file: &'a str,
-        line: u32,
-        column: u32,
-    },
-    Call {
-        caller: StackId,
-        callee: StackId,
-    },
+    Frame { function: Option<&'a str>, file: &'a str, line: u32, column: u32 },
+    Call { caller: StackId, callee: StackId },
 }
 
 /// What a node comes to.
@@ -57,23 +49,16 @@ impl<'s, 'a> Stacks<'s, 'a> {
             alias_targets: aliases::targets(scan),
             resolved: vec![None; scan.nodes.len()],
             stacks: Vec::new(),
-            allowance: text
-                .len()
-                .saturating_mul(ALLOWANCE_PER_BYTE)
-                .saturating_add(BASE_ALLOWANCE),
+            allowance: text.len().saturating_mul(ALLOWANCE_PER_BYTE).saturating_add(BASE_ALLOWANCE),
         }
     }
 
     pub(super) fn trace(&mut self, root: NodeId) -> Trace {
-        let Resolved {
-            name, stack, size, ..
-        } = self.resolve(root);
+        let Resolved { name, stack, size, .. } = self.resolve(root);
         let size = size.saturating_add(name.map_or(0, str::len));
         let mut trace = Trace::default();
         let Some(allowance) = self.allowance.checked_sub(size) else {
-            trace
-                .notes
-                .push("the location's aliases expand to too many frames".into());
+            trace.notes.push("the location's aliases expand to too many frames".into());
             return trace;
         };
         self.allowance = allowance;
@@ -83,12 +68,7 @@ impl<'s, 'a> Stacks<'s, 'a> {
         while let Some(id) = pending.pop() {
             match self.stacks[id] {
                 Stack::Call { caller, callee } => pending.extend([callee, caller]),
-                Stack::Frame {
-                    function,
-                    file,
-                    line,
-                    column,
-                } => trace.frames.push(Frame {
+                Stack::Frame { function, file, line, column } => trace.frames.push(Frame {
                     function: function.map(decode),
                     file: Some(decode(file)),
                     line: Some(line),
@@ -133,20 +113,16 @@ impl<'s, 'a> Stacks<'s, 'a> {
         match self.nodes[id] {
             Node::Unknown => Resolved::default(),
             Node::Alias(_) => self.part(self.alias_targets[id]),
-            Node::Position { file, line, column } => Resolved {
-                position: Some(id),
-                ..self.frame(None, file, line, column)
-            },
+            Node::Position { file, line, column } => {
+                Resolved { position: Some(id), ..self.frame(None, file, line, column) }
+            }
             Node::Name { name, child } => {
                 let child = self.part(child);
                 match child.position.map(|position| &self.nodes[position]) {
                     Some(&Node::Position { file, line, column }) => {
                         self.frame(Some(name), file, line, column)
                     }
-                    _ => Resolved {
-                        name: Some(name),
-                        ..child
-                    },
+                    _ => Resolved { name: Some(name), ..child },
                 }
             }
             Node::CallSite { callee, caller } => {
@@ -154,20 +130,15 @@ impl<'s, 'a> Stacks<'s, 'a> {
                 let size = caller.size.saturating_add(callee.size);
                 match (caller.stack, callee.stack) {
                     (Some(caller), Some(callee)) => self.add(Stack::Call { caller, callee }, size),
-                    (caller, callee) => Resolved {
-                        stack: caller.or(callee),
-                        size,
-                        ..Resolved::default()
-                    },
+                    (caller, callee) => {
+                        Resolved { stack: caller.or(callee), size, ..Resolved::default() }
+                    }
                 }
             }
             Node::Fused(ref members) => {
                 let mut members = members.iter().map(|&member| self.part(Some(member)));
                 let first = members.find(|member| member.stack.is_some());
-                Resolved {
-                    position: None,
-                    ..first.unwrap_or_default()
-                }
+                Resolved { position: None, ..first.unwrap_or_default() }
             }
         }
     }
@@ -180,23 +151,11 @@ impl<'s, 'a> Stacks<'s, 'a> {
         column: u32,
     ) -> Resolved<'a> {
         let size = size_of::<Frame>() + file.len() + function.map_or(0, str::len);
-        self.add(
-            Stack::Frame {
-                function,
-                file,
-                line,
-                column,
-            },
-            size,
-        )
+        self.add(Stack::Frame { function, file, line, column }, size)
     }
 
     fn add(&mut self, stack: Stack<'a>, size: usize) -> Resolved<'a> {
         self.stacks.push(stack);
-        Resolved {
-            stack: Some(self.stacks.len() - 1),
-            size,
-            ..Resolved::default()
-        }
+        Resolved { stack: Some(self.stacks.len() - 1), size, ..Resolved::default() }
     }
 }

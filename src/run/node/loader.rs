@@ -15,9 +15,7 @@ pub(super) fn host_loader(job: Job<'_>, scratch: &Scratch) -> Option<String> {
     };
     let (name, folder) = package_around(job.program.folder())?;
     let text = std::fs::read_to_string(program).ok()?;
-    let is_named = ['"', '\'']
-        .iter()
-        .any(|quote| text.contains(&format!("{quote}{name}")));
+    let is_named = ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{name}")));
     if !is_named || !text.contains("import") || manifest_in(&folder)?.get("exports").is_some() {
         return None;
     }
@@ -31,10 +29,8 @@ pub(super) fn host_loader(job: Job<'_>, scratch: &Scratch) -> Option<String> {
           return Promise.resolve().then(next.bind(null, name, {{ ...context, parentURL }}));
         }}"
     );
-    let register = format!(
-        "import {{ register }} from 'node:module'; register({});",
-        json!(data_url(&hook))
-    );
+    let register =
+        format!("import {{ register }} from 'node:module'; register({});", json!(data_url(&hook)));
     Some(format!("--import={}", data_url(&register)))
 }
 

@@ -38,16 +38,15 @@ pub(super) fn packages_in_reach(folder: &Path) -> Packages {
         parts.len() == 1 + usize::from(name.starts_with('@'))
             && parts.iter().all(|part| part.starts_with(|c| c != '.'))
     };
-    let installed = folder
-        .ancestors()
-        .flat_map(|above| entries(&above.join(MODULES)))
-        .flat_map(|(name, path)| match name.starts_with('@') {
+    let installed = folder.ancestors().flat_map(|above| entries(&above.join(MODULES))).flat_map(
+        |(name, path)| match name.starts_with('@') {
             true => entries(&path)
                 .into_iter()
                 .map(|(inner, path)| (format!("{name}/{inner}"), path))
                 .collect(),
             false => vec![(name, path)],
-        });
+        },
+    );
     let mut packages = Packages::new();
     for (name, path) in package_around(folder).into_iter().chain(installed) {
         if is_importable(&name) {
@@ -59,9 +58,7 @@ pub(super) fn packages_in_reach(folder: &Path) -> Packages {
 
 fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
     let listed = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    listed
-        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
-        .collect()
+    listed.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path()))).collect()
 }
 
 /// Makes `modules` a folder that holds `packages`.

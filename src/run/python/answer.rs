@@ -59,14 +59,7 @@ enum Relation {
 }
 
 /// File, line, function, column, source, and whether it is hidden.
-type RecordedFrame = (
-    String,
-    Option<u32>,
-    String,
-    Option<u32>,
-    Option<String>,
-    bool,
-);
+type RecordedFrame = (String, Option<u32>, String, Option<u32>, Option<String>, bool);
 
 /// `preloaded` are the files that the interpreter read before it forked.
 pub(super) fn read(
@@ -76,18 +69,14 @@ pub(super) fn read(
     preloaded: &[PathBuf],
 ) -> Result<Ran, Failure> {
     let mut ran = Ran::from(finished);
-    let (Ending::Exited(_), Ok(bytes)) = (
-        ran.finished.ending,
-        std::fs::read(scratch.folder.join("answer.json")),
-    ) else {
+    let (Ending::Exited(_), Ok(bytes)) =
+        (ran.finished.ending, std::fs::read(scratch.folder.join("answer.json")))
+    else {
         return Ok(ran);
     };
     let answer: Answer = serde_json::from_slice(&bytes).map_err(|error| {
         let stderr = String::from_utf8_lossy(&ran.finished.stderr);
-        let cause = stderr
-            .lines()
-            .last()
-            .map_or(error.to_string(), str::to_owned);
+        let cause = stderr.lines().last().map_or(error.to_string(), str::to_owned);
         Problem::new(format!(
             "the record of the run in {} is incomplete: {cause}",
             scratch.folder.display()
@@ -103,10 +92,7 @@ pub(super) fn read(
         )
         .into());
     }
-    ran.live = assemble(answer.errors).map(|trace| Live {
-        trace,
-        cyclic: answer.cyclic,
-    });
+    ran.live = assemble(answer.errors).map(|trace| Live { trace, cyclic: answer.cyclic });
     ran.packages = answer.packages;
     ran.standard_library = Some(answer.stdlib);
     ran.read = answer.read.map(|read| [&read, preloaded].concat());
@@ -123,19 +109,14 @@ impl Failed {
                 message.trim_end()
             );
         }
-        Problem {
-            message,
-            place: prelude.map(|(_, _, place)| place.clone()),
-        }
+        Problem { message, place: prelude.map(|(_, _, place)| place.clone()) }
     }
 }
 
 /// Builds the tree from its leaves up, so that depth costs no stack.
 fn assemble(errors: Vec<Error>) -> Option<Trace> {
-    let mut built: Vec<_> = errors
-        .into_iter()
-        .map(|error| (error.link, error.into_trace()))
-        .collect();
+    let mut built: Vec<_> =
+        errors.into_iter().map(|error| (error.link, error.into_trace())).collect();
     loop {
         let (link, mut trace) = built.pop()?;
         trace.members.reverse();
@@ -156,17 +137,15 @@ impl Error {
         let [module, qualified, name] = self.names;
         let full = format!("{module}.{qualified}");
         let frames =
-            self.frames
-                .into_iter()
-                .map(|(file, line, function, column, source, hidden)| Frame {
-                    file: Some(file),
-                    line,
-                    function: Some(function),
-                    column,
-                    source: source.map(|source| source.trim().to_owned()),
-                    hidden,
-                    ..Frame::default()
-                });
+            self.frames.into_iter().map(|(file, line, function, column, source, hidden)| Frame {
+                file: Some(file),
+                line,
+                function: Some(function),
+                column,
+                source: source.map(|source| source.trim().to_owned()),
+                hidden,
+                ..Frame::default()
+            });
         Trace {
             kind: Some(if ["builtins", "__main__"].contains(&&*module) {
                 qualified

@@ -56,20 +56,14 @@ struct Launch {
 impl Interpreters {
     pub(super) fn new(chosen: Option<PathBuf>, watch: bool) -> Self {
         let chosen = chosen.or_else(|| {
-            std::env::var_os("TRYTRACE_PYTHON")
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from)
+            std::env::var_os("TRYTRACE_PYTHON").filter(|path| !path.is_empty()).map(PathBuf::from)
         });
         // Links stay unresolved: an environment's interpreter is a link, and finds its packages by it.
         let anchored = |path: PathBuf| match path.components().count() {
             1 => path,
             _ => std::path::absolute(&path).unwrap_or(path),
         };
-        Interpreters {
-            chosen: chosen.map(anchored),
-            watch,
-            ..Interpreters::default()
-        }
+        Interpreters { chosen: chosen.map(anchored), watch, ..Interpreters::default() }
     }
 
     #[cfg(feature = "cli")]
@@ -96,10 +90,7 @@ impl Interpreters {
     ) -> Result<PathBuf, Problem> {
         let mut packages = &program.packages;
         if self.chosen.is_none() && packages.is_empty() && !program.fallback_packages.is_empty() {
-            let wanted = program
-                .preload
-                .first()
-                .and_then(|name| name.split('.').next());
+            let wanted = program.preload.first().and_then(|name| name.split('.').next());
             if wanted
                 .map(|name| self.version_of(name, self.base(), root, session))
                 .transpose()?
@@ -125,17 +116,16 @@ impl Interpreters {
         root: &Root,
         session: &Session,
     ) -> Result<Option<String>, Problem> {
-        self.versions
-            .get((interpreter.clone(), name.to_owned()), || {
-                let mut command = Command::new(interpreter);
-                command.arg(self.probe(session)?).args([
-                    "version",
-                    &json!({ "path": import_path(root) }).to_string(),
-                    name,
-                ]);
-                let version = output_of(&mut command, &format!("find the version of {name}"))?;
-                Ok(Some(version).filter(|version| !version.is_empty()))
-            })
+        self.versions.get((interpreter.clone(), name.to_owned()), || {
+            let mut command = Command::new(interpreter);
+            command.arg(self.probe(session)?).args([
+                "version",
+                &json!({ "path": import_path(root) }).to_string(),
+                name,
+            ]);
+            let version = output_of(&mut command, &format!("find the version of {name}"))?;
+            Ok(Some(version).filter(|version| !version.is_empty()))
+        })
     }
 
     pub(super) fn run(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
@@ -143,9 +133,7 @@ impl Interpreters {
         // A module among the case's own files exists only in a run's folder.
         let local = local_modules(program);
         let is_local = |name: &&String| {
-            local
-                .iter()
-                .any(|module| Some(module.as_str()) == name.split('.').next())
+            local.iter().any(|module| Some(module.as_str()) == name.split('.').next())
         };
         let (late, shared): (Vec<&String>, Vec<&String>) =
             program.preload.iter().partition(is_local);
@@ -160,11 +148,7 @@ impl Interpreters {
         let prepare = || {
             let scratch = session.scratch(&program.files)?;
             let request = self.request(job, &scratch, &late, &local).to_string();
-            write_file(
-                &scratch.folder,
-                Path::new("request.json"),
-                request.as_bytes(),
-            )?;
+            write_file(&scratch.folder, Path::new("request.json"), request.as_bytes())?;
             Ok::<_, Problem>(scratch)
         };
 
@@ -183,9 +167,7 @@ impl Interpreters {
 
         let scratch = prepare()?;
         let mut command = launch.command(job, "once");
-        command
-            .arg(&scratch.folder)
-            .envs(job.run_variables(&scratch));
+        command.arg(&scratch.folder).envs(job.run_variables(&scratch));
         // The timeout is for the program, and this interpreter has the import to do first.
         let timeout = program.timeout.saturating_add(import_time * 3);
         let finished = process::run(command, timeout, &scratch, session)?;
@@ -203,15 +185,12 @@ impl Interpreters {
         local: &[String],
     ) -> Value {
         let program = job.entry_path(scratch);
-        let mut path_first = vec![
-            lossy(program.parent().unwrap_or(&program)),
-            lossy(&scratch.work()),
-        ];
+        let mut path_first =
+            vec![lossy(program.parent().unwrap_or(&program)), lossy(&scratch.work())];
         path_first.dedup();
         let variables = job.run_variables(scratch).into_iter();
-        let env: serde_json::Map<_, _> = variables
-            .map(|(name, value)| (name.into(), lossy(value.as_ref()).into()))
-            .collect();
+        let env: serde_json::Map<_, _> =
+            variables.map(|(name, value)| (name.into(), lossy(value.as_ref()).into())).collect();
         json!({
             "program": lossy(&program),
             "args": job.args(scratch),
@@ -244,9 +223,7 @@ impl Interpreters {
 impl Launch {
     fn command(&self, job: Job<'_>, action: &str) -> Command {
         let mut command = job.command(&self.interpreter);
-        command
-            .arg(&self.probe)
-            .args([action, &self.configuration.to_string()]);
+        command.arg(&self.probe).args([action, &self.configuration.to_string()]);
         command
     }
 }
@@ -257,16 +234,9 @@ pub(super) fn probe_path(session: &Session) -> PathBuf {
 
 /// Where the host project's modules may be.
 fn import_path(root: &Root) -> Vec<String> {
-    let folders = [
-        root.project.clone(),
-        root.project.join("src"),
-        root.parent().to_owned(),
-    ];
-    let mut path: Vec<String> = folders
-        .iter()
-        .filter(|folder| folder.is_dir())
-        .map(|folder| lossy(folder))
-        .collect();
+    let folders = [root.project.clone(), root.project.join("src"), root.parent().to_owned()];
+    let mut path: Vec<String> =
+        folders.iter().filter(|folder| folder.is_dir()).map(|folder| lossy(folder)).collect();
     if path.len() > 1 && path.first() == path.last() {
         path.pop();
     }
@@ -280,9 +250,8 @@ fn local_modules(program: &Program) -> Vec<String> {
         .iter()
         .filter(|(path, _)| path.extension().is_some_and(|extension| extension == "py"));
     let tops = scripts.filter_map(|(path, _)| path.iter().next());
-    let mut modules: Vec<String> = tops
-        .map(|top| top.to_string_lossy().trim_end_matches(".py").to_owned())
-        .collect();
+    let mut modules: Vec<String> =
+        tops.map(|top| top.to_string_lossy().trim_end_matches(".py").to_owned()).collect();
     modules.sort();
     modules.dedup();
     modules.retain(|module| module != "__main__");

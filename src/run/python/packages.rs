@@ -23,11 +23,7 @@ pub(super) fn environment(
     let contents = describe(base, packages, project);
     let cache = cache_folder()?.join("environments");
     let folder = cache.join(format!("{:016x}", stable_hash(&contents)));
-    let interpreter = folder.join(if cfg!(windows) {
-        "Scripts/python.exe"
-    } else {
-        "bin/python"
-    });
+    let interpreter = folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" });
     let is_complete = || {
         interpreter.exists()
             && std::fs::read(folder.join(COMPLETE)).is_ok_and(|text| text == contents.as_bytes())
@@ -42,10 +38,7 @@ pub(super) fn environment(
         .and_then(|lock| lock.lock().map(|()| lock))
         .map_err(|error| cannot_write(&lock_path, &error))?;
     if !is_complete() {
-        eprintln!(
-            "trytrace: installing {} (first use only)",
-            packages.join(" ")
-        );
+        eprintln!("trytrace: installing {} (first use only)", packages.join(" "));
         // Nothing there is the usual case, and anything that stays fails the install below.
         let _ = std::fs::remove_dir_all(&folder);
         install(base, &folder, &interpreter, packages, project, session)?;
@@ -65,27 +58,15 @@ fn install(
 ) -> Result<(), Problem> {
     let has_uv = on_path(Path::new("uv")).is_some();
     let mut create = Command::new(base);
-    create
-        .args(["-m", "venv"])
-        .args(has_uv.then_some("--without-pip"))
-        .arg(folder);
+    create.args(["-m", "venv"]).args(has_uv.then_some("--without-pip")).arg(folder);
     let mut install = Command::new(if has_uv { Path::new("uv") } else { interpreter });
     match has_uv {
-        true => install
-            .args(["pip", "install", "--compile-bytecode", "--python"])
-            .arg(interpreter),
-        false => install.args([
-            "-m",
-            "pip",
-            "install",
-            "--no-input",
-            "--disable-pip-version-check",
-        ]),
+        true => install.args(["pip", "install", "--compile-bytecode", "--python"]).arg(interpreter),
+        false => {
+            install.args(["-m", "pip", "install", "--no-input", "--disable-pip-version-check"])
+        }
     };
-    install
-        .args(packages)
-        .current_dir(project)
-        .env("TMPDIR", session.folder());
+    install.args(packages).current_dir(project).env("TMPDIR", session.folder());
     for step in [&mut create, &mut install] {
         session.mark(step);
         output_of(step, &format!("install {}", packages.join(" ")))?;
@@ -95,9 +76,8 @@ fn install(
 
 /// All that decides what an environment holds, short of starting an interpreter to ask.
 fn describe(base: &Path, packages: &[String], project: &Path) -> String {
-    let found = on_path(base)
-        .and_then(|path| path.canonicalize().ok())
-        .unwrap_or_else(|| base.to_owned());
+    let found =
+        on_path(base).and_then(|path| path.canonicalize().ok()).unwrap_or_else(|| base.to_owned());
     let mut lines = packages.to_vec();
     lines.sort();
     lines.push(format!("# python: {}", found.display()));
@@ -112,10 +92,7 @@ fn describe(base: &Path, packages: &[String], project: &Path) -> String {
             .or(pinned)
             .map(|version| format!("# version: {}", version.trim())),
     );
-    if packages
-        .iter()
-        .any(|package| package.starts_with('.') || package.contains(['/', '\\']))
-    {
+    if packages.iter().any(|package| package.starts_with('.') || package.contains(['/', '\\'])) {
         lines.push(format!("# project: {}", project.display()));
     }
     lines.join("\n")

@@ -51,14 +51,9 @@ impl Pool {
             .map_err(Problem::clone)?;
         match run_on(shared)? {
             // Any run may have killed it. On an interpreter of its own, only the guilty one fails again.
-            Forked::Ran(
-                _,
-                Finished {
-                    ending: Ending::Orphaned,
-                    ..
-                },
-                _,
-            ) => run_on(&Server::start(job, launch, session)?),
+            Forked::Ran(_, Finished { ending: Ending::Orphaned, .. }, _) => {
+                run_on(&Server::start(job, launch, session)?)
+            }
             forked => Ok(forked),
         }
     }

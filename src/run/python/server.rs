@@ -61,9 +61,7 @@ impl Server {
         session: &Session,
     ) -> Result<Server, Problem> {
         let began = Instant::now();
-        let log_path = session
-            .folder()
-            .join(format!("{}.log", session.next_number()));
+        let log_path = session.folder().join(format!("{}.log", session.next_number()));
         let log = File::create(&log_path).map_err(|error| cannot_write(&log_path, &error))?;
         let spawn = || {
             let (ours, theirs) = UnixStream::pair()?;
@@ -122,10 +120,7 @@ impl Server {
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        self.listeners
-            .lock()
-            .expect("no panic under the lock")
-            .is_some()
+        self.listeners.lock().expect("no panic under the lock").is_some()
     }
 
     /// Forks a child for the run whose request lies in `scratch`, and waits for it.
@@ -138,9 +133,9 @@ impl Server {
         let (supervisor, outputs) =
             Supervisor::new().map_err(|error| cannot_start("python".as_ref(), &error))?;
         let is_listed = match &mut *self.listeners.lock().expect("no panic under the lock") {
-            Some(listeners) => listeners
-                .insert(scratch.number, supervisor.events.clone())
-                .is_none(),
+            Some(listeners) => {
+                listeners.insert(scratch.number, supervisor.events.clone()).is_none()
+            }
             None => false,
         };
         if !is_listed || self.send(scratch.number, &outputs).is_err() {
@@ -174,10 +169,7 @@ impl Drop for Server {
 /// Passes the interpreter's news to the runs that wait for it, until the interpreter is gone.
 fn relay(news: BufReader<UnixStream>, listeners: &Listeners) {
     let lock = || listeners.lock().expect("no panic under the lock");
-    for news in news
-        .lines()
-        .map_while(|line| serde_json::from_str::<News>(&line.ok()?).ok())
-    {
+    for news in news.lines().map_while(|line| serde_json::from_str::<News>(&line.ok()?).ok()) {
         let mut guard = lock();
         let Some(waiting) = &mut *guard else { return };
         let (listener, event) = match (news.pid, news.status) {

@@ -85,10 +85,8 @@ pub(super) fn build(
         };
         output = attempt(&mut command)?;
     }
-    let mut report = Report {
-        log: String::from_utf8_lossy(&output.stderr).into_owned(),
-        ..Report::default()
-    };
+    let mut report =
+        Report { log: String::from_utf8_lossy(&output.stderr).into_owned(), ..Report::default() };
     let lines = output.stdout.split(|byte| *byte == b'\n');
     for message in lines.filter_map(|line| serde_json::from_slice(line).ok()) {
         report.add(message);

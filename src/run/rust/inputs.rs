@@ -20,11 +20,8 @@ pub(super) fn built_from(executable: &Path, project: &Path, suite: &Path) -> Opt
     if !sources.iter().all(is_plain) {
         return None;
     }
-    let folders: BTreeSet<&Path> = sources
-        .iter()
-        .flat_map(|source| source.ancestors())
-        .chain(suite.ancestors())
-        .collect();
+    let folders: BTreeSet<&Path> =
+        sources.iter().flat_map(|source| source.ancestors()).chain(suite.ancestors()).collect();
     let settings: Vec<PathBuf> = folders
         .into_iter()
         .flat_map(|folder| SETTINGS.map(|name| folder.join(name)))

@@ -62,9 +62,7 @@ fn add_dependencies(manifest: &mut Table, host: &Host) {
         section.insert(key.clone(), requirement(dependency).into());
     }
     for (feature, enables) in &package.features {
-        let of_host = package
-            .has_library()
-            .then(|| format!("{}/{feature}", package.name));
+        let of_host = package.has_library().then(|| format!("{}/{feature}", package.name));
         let enables: Vec<String> = enables.iter().cloned().chain(of_host).collect();
         table_at(manifest, &["features"]).insert(feature.clone(), enables.into());
     }

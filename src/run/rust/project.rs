@@ -56,11 +56,7 @@ impl Project {
             true => folder.canonicalize()?,
             false => folder.to_owned(),
         };
-        Ok(Project {
-            _lock: locked(&folder)?,
-            target: folder.join("target"),
-            folder,
-        })
+        Ok(Project { _lock: locked(&folder)?, target: folder.join("target"), folder })
     }
 
     pub(super) fn write(&self, host: Option<&Host>, units: &[Unit]) -> Result<(), Problem> {
@@ -110,9 +106,7 @@ impl Keep {
     }
 
     pub(super) fn hold(&self, executable: &Path) -> Result<PathBuf, Problem> {
-        let held = self
-            .folder()
-            .join(executable.file_name().unwrap_or_default());
+        let held = self.folder().join(executable.file_name().unwrap_or_default());
         std::fs::hard_link(executable, &held)
             .or_else(|_| std::fs::copy(executable, &held).map(drop))
             .map_err(|error| cannot_write(&held, &error))?;

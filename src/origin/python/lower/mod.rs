@@ -20,17 +20,10 @@ const INVALID: &str = "invalid syntax";
 /// Parses the plain copy of `source`, and adds what is wrong with it to its faults.
 pub(super) fn parse(source: &str, lexed: &mut Lexed) -> Tree {
     let mut parser = Parser::new();
-    parser
-        .set_language(&PYTHON)
-        .expect("the grammar suits this version of tree-sitter");
+    parser.set_language(&PYTHON).expect("the grammar suits this version of tree-sitter");
     let mut tree = Tree::default();
     // A statement at a time: a concrete tree is large, and an error stays in its statement.
-    let ends = lexed
-        .top_level
-        .iter()
-        .skip(1)
-        .copied()
-        .chain([source.len()]);
+    let ends = lexed.top_level.iter().skip(1).copied().chain([source.len()]);
     for (&start, end) in lexed.top_level.iter().zip(ends) {
         let plain = lexed.plain[start..end].trim_ascii_end();
         let Some(concrete) = parser.parse(plain, None) else {
@@ -43,22 +36,13 @@ pub(super) fn parse(source: &str, lexed: &mut Lexed) -> Tree {
             offset: start,
             tree: &mut tree,
             cursor: root.walk(),
-            pending: vec![(
-                Task::Node(root),
-                Place {
-                    depth: 0,
-                    context: Context::Code,
-                },
-            )],
+            pending: vec![(Task::Node(root), Place { depth: 0, context: Context::Code })],
             item_depth: 0,
             star: None,
             fault: root.has_error().then(|| first_error(root)),
         };
         lowering.run();
-        lexed.faults.extend(lowering.fault.map(|at| Fault {
-            at: start + at,
-            reason: INVALID,
-        }));
+        lexed.faults.extend(lowering.fault.map(|at| Fault { at: start + at, reason: INVALID }));
     }
     tree.link();
     tree
@@ -140,9 +124,7 @@ impl<'a, 't> Lowering<'a, 't> {
             return self.queue(&children, place);
         };
         let is_union = matches!(place.context, Context::Annotation | Context::Union)
-            && children
-                .get(1)
-                .is_some_and(|operator| kind_of(operator) == "|");
+            && children.get(1).is_some_and(|operator| kind_of(operator) == "|");
         let kind = match (kind_of(&node), place.context) {
             ("module" | "parenthesized_expression" | "with_clause" | "with_item", _)
             | ("type", Context::Annotation | Context::Union) => {
@@ -153,13 +135,7 @@ impl<'a, 't> Lowering<'a, 't> {
                 return self.queue(&children, place);
             }
             ("case_pattern", _) => {
-                return self.queue(
-                    &children,
-                    Place {
-                        context: Context::Pattern,
-                        ..place
-                    },
-                );
+                return self.queue(&children, Place { context: Context::Pattern, ..place });
             }
             ("type_parameter", Context::Annotation) => {
                 return self.queue_items(&children, "tuple", place);
@@ -183,9 +159,7 @@ impl<'a, 't> Lowering<'a, 't> {
             ("generic_type", Context::Annotation | Context::Union) => "subscript",
             // These two are the lexer's stand-ins.
             ("integer", _)
-                if !self
-                    .text(node.byte_range())
-                    .starts_with(|c: char| c.is_ascii_digit()) =>
+                if !self.text(node.byte_range()).starts_with(|c: char| c.is_ascii_digit()) =>
             {
                 "identifier"
             }
@@ -210,9 +184,7 @@ impl<'a, 't> Lowering<'a, 't> {
             "if_statement" => self.queue_branches(&children, inside),
             "type_alias_statement" => {
                 // The left side declares its parameters, so it is no annotation.
-                let left = node
-                    .child_by_field_name("left")
-                    .and_then(|left| left.named_child(0));
+                let left = node.child_by_field_name("left").and_then(|left| left.named_child(0));
                 self.queue(left.as_slice(), inside);
                 self.queue(node.child_by_field_name("right").as_slice(), inside);
             }
@@ -231,15 +203,10 @@ impl<'a, 't> Lowering<'a, 't> {
                 self.queue_items(index, "tuple", inside);
             }
             "case_clause" | "except_clause" | "match_statement" => {
-                let end = children
-                    .iter()
-                    .position(|child| matches!(kind_of(child), "if_clause" | ":"));
+                let end =
+                    children.iter().position(|child| matches!(kind_of(child), "if_clause" | ":"));
                 let (items, rest) = children.split_at(end.unwrap_or(0));
-                let sequence = if kind == "case_clause" {
-                    "list"
-                } else {
-                    "tuple"
-                };
+                let sequence = if kind == "case_clause" { "list" } else { "tuple" };
                 self.queue_items(items, sequence, inside);
                 self.queue(rest, inside);
             }
@@ -279,10 +246,7 @@ impl<'a, 't> Lowering<'a, 't> {
     /// What tells the node from another of its kind with the same children.
     fn value(&self, kind: &str, node: Node, children: &[Node]) -> Cow<'a, str> {
         let text = self.text(node.byte_range());
-        let tokens = children
-            .iter()
-            .filter(|child| !child.is_named())
-            .map(kind_of);
+        let tokens = children.iter().filter(|child| !child.is_named()).map(kind_of);
         match kind {
             "identifier" => text.into(),
             "integer" | "float" => literal::number(text).into(),
@@ -296,13 +260,8 @@ impl<'a, 't> Lowering<'a, 't> {
             | "splat_pattern"
             | "yield" => Vec::from_iter(tokens).join(" ").into(),
             "slice" => {
-                let parts = children
-                    .iter()
-                    .map(|child| if child.is_named() { '_' } else { ':' });
-                String::from_iter(parts)
-                    .trim_end_matches(':')
-                    .to_owned()
-                    .into()
+                let parts = children.iter().map(|child| if child.is_named() { '_' } else { ':' });
+                String::from_iter(parts).trim_end_matches(':').to_owned().into()
             }
             "except_clause" => tokens.filter(|token| *token == "*").collect(),
             _ => tokens.filter(|token| *token == "async").collect(),
@@ -328,10 +287,7 @@ impl<'a, 't> Lowering<'a, 't> {
         let is_starred = |item: &Node| {
             item.is_named() && kind_of(item) != "assignment" && self.is_starred(*item)
         };
-        if items
-            .iter()
-            .any(|item| kind_of(item) == "," || is_starred(item))
-        {
+        if items.iter().any(|item| kind_of(item) == "," || is_starred(item)) {
             let mut named = items.iter().filter(|item| item.is_named());
             let first = named.next().unwrap_or(&items[0]);
             let span = first.start_byte()..named.next_back().unwrap_or(first).end_byte();
@@ -347,12 +303,7 @@ impl<'a, 't> Lowering<'a, 't> {
             node.is_named()
                 || (place.context == Context::Pattern && matches!(kind_of(node), "_" | "-"))
         };
-        self.pending.extend(
-            nodes
-                .iter()
-                .filter(is_kept)
-                .map(|&node| (Task::Node(node), place)),
-        );
+        self.pending.extend(nodes.iter().filter(is_kept).map(|&node| (Task::Node(node), place)));
     }
 
     /// Adds an entry, and gives the place of its children.
@@ -367,15 +318,9 @@ impl<'a, 't> Lowering<'a, 't> {
             value: value_start as u32..self.tree.values.len() as u32,
             function: None,
         });
-        let context = if place.context == Context::Union {
-            Context::Annotation
-        } else {
-            place.context
-        };
-        Place {
-            depth: place.depth + 1,
-            context,
-        }
+        let context =
+            if place.context == Context::Union { Context::Annotation } else { place.context };
+        Place { depth: place.depth + 1, context }
     }
 
     /// The grammar lets an unfinished statement run on into the next line, as `x =` would.

@@ -51,15 +51,7 @@ impl<'t> Lowering<'_, 't> {
             Prefix::of("r").decode(self.text(field.start_byte() + 1..after.start_byte()), value);
             conversion = conversion.or((!has_specifier).then_some("!r"));
         }
-        value.extend([
-            "{",
-            conversion.unwrap_or(""),
-            if has_specifier { ":}" } else { "}" },
-        ]);
-        inner.extend(
-            parts
-                .iter()
-                .filter(|part| kind_of(part) != "type_conversion"),
-        );
+        value.extend(["{", conversion.unwrap_or(""), if has_specifier { ":}" } else { "}" }]);
+        inner.extend(parts.iter().filter(|part| kind_of(part) != "type_conversion"));
     }
 }
