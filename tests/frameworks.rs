@@ -93,6 +93,33 @@ expect.embedded.frames = ["train", "descend: return descend", "descend: raise"]
 }
 
 #[test]
+fn what_a_preset_excuses_is_a_finding_without_it() {
+    let wrong_arguments = "@tf.function\ndef step(x): pass\nstep(1, 2)";
+    let out_of_scope =
+        "kept = []\ntf.function(lambda x: kept.append(x + 1))(tf.constant(1))\nkept[0] + 1";
+    let project = Project::new();
+    project.copy("cases/tensorflow/trytrace.toml");
+    for (name, source, withdrawn) in [
+        ("cause", wrong_arguments, ""),
+        ("cause_strictly", wrong_arguments, "rewrites = []"),
+        ("node", out_of_scope, ""),
+        ("node_strictly", out_of_scope, "allow = ['error_handler', 'wrapper', 'innermost']"),
+        ("lambda", "step = tf.function(lambda x: {}[x])\nstep(1)", ""),
+    ] {
+        let case = format!(
+            "snapshot = false\n{withdrawn}\nsource = '''import tensorflow as tf\n{source}'''"
+        );
+        project.write(&format!("cases/tensorflow/{name}.toml"), case);
+    }
+    let found = Findings::of(&Ran::of(&mut project.command_with_packages("run --format json")));
+    for clean in ["cause", "node", "lambda"] {
+        found.are(&format!("tensorflow/{clean}::on"), &[]);
+    }
+    found.are("tensorflow/cause_strictly::on", &[("chain", "is gone")]);
+    found.are("tensorflow/node_strictly::on", &[("leak", "in the message")]);
+}
+
+#[test]
 fn the_audit_finds_the_bugs_in_keras() {
     let found = audit_bare(&Project::new(), "keras", &["lost_stack", "lost_message"]);
     found.are("keras/lost_stack::on", &[("lost-frame", "`label_of`")]);

@@ -48,7 +48,7 @@ fn source_map(trace: &Trace) -> Trace {
     let mut translated = trace.clone();
     translated.edit_all(|error| {
         for frame in &mut error.frames {
-            if let Some(origin) = frame.site.as_mut().and_then(|site| site.origin.take()) {
+            if let Some(origin) = frame.site.as_ref().and_then(|site| site.origin.clone()) {
                 *frame = origin;
             }
         }

@@ -244,5 +244,16 @@ fn place(document: &Arc<Document>, span: Range<usize>) -> Place {
 
 fn syntax_problem(document: &Arc<Document>, error: &toml::de::Error) -> Problem {
     let span = error.span().unwrap_or(0..0);
-    place(document, span).problem(format!("invalid TOML: {}", error.message()))
+    let start = document.text.floor_char_boundary(span.start);
+    let line_start = document.text[..start].rfind('\n').map_or(0, |at| at + 1);
+    let line = document.text[line_start..].lines().next().unwrap_or_default();
+    // What a paste from a web page brings along is hard to see, or looks right.
+    let hint = match line.chars().find(|c| "\u{a0}\u{200b}\u{3000}“”‘’".contains(*c)) {
+        Some(odd) => {
+            format!(" (this line has {}, which is no plain space or quote)", odd.escape_unicode())
+        }
+        None if line.starts_with("```") => " (this line is a Markdown fence)".to_owned(),
+        None => String::new(),
+    };
+    place(document, span).problem(format!("invalid TOML: {}{hint}", error.message()))
 }

@@ -59,7 +59,9 @@ impl Engine {
                 match self.judge(&planned, snapshot.as_ref(), has_spare_core, &mut outcome) {
                     Ok(()) => {}
                     Err(Failure::Program(finding)) => outcome.findings.push(*finding),
-                    Err(Failure::Harness(problem)) => outcome.could_not_check("error", problem),
+                    Err(Failure::Harness(problem)) => {
+                        outcome.could_not_check("cannot-check", problem)
+                    }
                 }
                 let is_wrong = outcome.findings.iter().any(|finding| finding.rule != "snapshot");
                 if let Some(snapshot) = snapshot.filter(|_| is_wrong) {

@@ -211,7 +211,7 @@ impl<'a> Annotator<'a> {
         frame.comment =
             line.and_then(|line| trailing_comment(line, marker, quotes)).map(str::to_owned);
         frame.source = frame.source.clone().or(line.cloned());
-        frame.site = Some(Box::new(site));
+        frame.site = Some(Arc::new(site));
     }
 
     /// Gives each frame its class, and the facts that only some classes are worth.
@@ -230,7 +230,7 @@ impl<'a> Annotator<'a> {
     }
 
     fn describe_frame(&mut self, frame: &mut Frame, classifier: &Classifier<'_>) {
-        let Some(site) = &mut frame.site else { return };
+        let Some(site) = frame.site.as_mut().map(Arc::make_mut) else { return };
         let path = Path::new(&site.path);
         let is_outside =
             frame.file.as_ref().is_some_and(|file| *file == site.path || file.starts_with("../"));
@@ -281,8 +281,8 @@ impl<'a> Annotator<'a> {
         self.locate_frame(&mut origin);
         classifier.classify(std::slice::from_mut(&mut origin));
         if let (Some(site), Some(origin_site)) = (&mut frame.site, &mut origin.site) {
-            origin_site.source_printed = site.source_printed;
-            site.origin = Some(origin);
+            Arc::make_mut(origin_site).source_printed = site.source_printed;
+            Arc::make_mut(site).origin = Some(origin);
         }
         Ok(())
     }

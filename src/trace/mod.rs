@@ -3,6 +3,8 @@
 mod display;
 mod names;
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 pub(crate) use display::printable;
@@ -78,8 +80,9 @@ pub struct Frame {
     /// Whose frame this is. Parsers leave every frame as the user's.
     #[serde(skip_serializing_if = "Class::is_user")]
     pub class: Class,
+    /// Shared, since every check works on a copy of the stack.
     #[serde(skip)]
-    pub(crate) site: Option<Box<Site>>,
+    pub(crate) site: Option<Arc<Site>>,
 }
 
 /// What the disk said of a frame while its files existed.

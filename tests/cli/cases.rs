@@ -38,6 +38,9 @@ fn a_mistake_is_an_error_at_its_place() {
         ("expect.original.type = 'x'", "no mode of this case promises an `original`"),
         ("rewrites = [{ wrap = 'x' }]", "needs a group"),
         ("oops", "invalid TOML"),
+        ("timeout\u{a0}= '1s'", "this line has \\u{a0}"),
+        ("timeout = “1s”", "this line has \\u{201c}"),
+        ("```toml", "a Markdown fence"),
     ] {
         let project = Project::with_case(&format!("{line}\n{PASSING}"));
         project.run("run").exits(2).says(message).says("cases/case.toml:1:");

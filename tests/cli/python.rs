@@ -145,6 +145,7 @@ fn what_comes_before_the_program_cannot_pass_for_its_error() {
         .run("run")
         .exits(2)
         .says("ended before it was ready");
+    with("preload = ['absent?', 'json.absent?']").run("run").exits(0);
     with("").run("run --python ./absent").exits(2).says("cannot start");
 }
 

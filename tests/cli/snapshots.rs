@@ -198,6 +198,14 @@ fn two_suites_cannot_share_one_snapshot() {
 }
 
 #[test]
+fn a_mismatch_shows_even_if_no_pending_snapshot_can_be_written() {
+    let project = changed();
+    project.write(&format!("{PENDING}/in the way"), "");
+    let ran = Ran::of(project.command("run").env("INSTA_FORCE_PASS", "1"));
+    ran.exits(1).says("+ ValueError: two").says("cannot write the snapshot");
+}
+
+#[test]
 fn a_snapshot_that_cannot_be_written_is_an_error() {
     let project = Project::with_case(CASE);
     project

@@ -54,10 +54,8 @@ impl Snapshot<'_> {
         let write = policy.write(old.is_some(), matches);
         let write_to =
             |path: &Path| file::write(path, &self.store.source_of(self.case), self.test, body);
-        match write {
-            Write::InPlace => write_to(&self.path)?,
-            Write::Pending => write_to(&pending_path(&self.path))?,
-            Write::Nothing => {}
+        if write == Write::InPlace {
+            write_to(&self.path)?;
         }
         if matches || write == Write::InPlace {
             self.discard_pending(policy);
@@ -71,9 +69,17 @@ impl Snapshot<'_> {
             }
             None => format!("the snapshot {path} is missing"),
         };
-        let finding = Finding::new("snapshot", headline)
+        let mut finding = Finding::new("snapshot", headline)
             .showing(difference(old.as_deref().unwrap_or_default(), body));
-        Ok(Checked { finding: (!policy.excuses_mismatch).then_some(finding), recorded: false })
+        // In a read-only checkout the difference is still the verdict, and nothing excuses it.
+        if write == Write::Pending
+            && let Err(problem) = write_to(&pending_path(&self.path))
+        {
+            finding = finding.helping(problem.message);
+        } else if policy.excuses_mismatch {
+            return Ok(Checked::default());
+        }
+        Ok(Checked { finding: Some(finding), recorded: false })
     }
 
     /// A pending snapshot from an earlier run would be accepted along with the current ones.

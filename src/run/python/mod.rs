@@ -24,7 +24,7 @@ use crate::trace::MAX_NESTING;
 
 pub(super) use answer::Live;
 
-const MAX_FRAMES: usize = 1_000_000;
+const MAX_FRAMES: usize = 500_000;
 /// The script first. Its modules are named so as to clash with none of a program's.
 const PROBE_FILES: [(&str, &str); 3] = [
     ("probe.py", include_str!("probe.py")),
