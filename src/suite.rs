@@ -15,6 +15,10 @@ use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test, default_jobs};
 use crate::parse::Format;
 use crate::report::Status;
 use crate::report::human::{NextSteps, Painter, command_line};
+use crate::trace::printable;
+
+/// nextest shows nothing of a skipped test but its name, so there the reason follows this in the name.
+const SKIP_MARK: &str = " (skipped: ";
 
 /// A folder of case files, run as one test for each case and mode.
 ///
@@ -111,12 +115,14 @@ impl Suite {
                 trials.push(Trial::test(LEFT_OUT, || Err("this test was not selected".into())));
                 continue;
             }
-            let name = test.identity.name.clone();
             front.engine.prepare(&mut test);
+            let mut name = test.identity.name.clone();
             let skip_reason = test.skip_reason().filter(|_| !request.deny_skips);
-            // Standard output is the list itself, which nextest parses.
-            if let Some(reason) = skip_reason.filter(|_| !request.arguments.ignored) {
-                eprintln!("skipping {name}: {reason}");
+            match skip_reason.map(printable) {
+                Some(reason) if is_nextest() => name = format!("{name}{SKIP_MARK}{reason})"),
+                // Not on standard output, which may be the list of tests.
+                Some(reason) => eprintln!("skipping {name}: {reason}"),
+                None => {}
             }
             let is_ignored = skip_reason.is_some();
             let front = Arc::clone(&front);
@@ -132,8 +138,7 @@ impl Suite {
         // nextest starts a process for each test, after one that lists them all and so references them all.
         if let [name] = &request.filters[..]
             && request.arguments.exact
-            && (references.is_none()
-                || (std::env::var_os("NEXTEST").is_some() && !request.arguments.list))
+            && (references.is_none() || (is_nextest() && !request.arguments.list))
             && let Some(file) = root.case_of_test(name).filter(|file| file.path.starts_with(&path))
         {
             return Ok(Plan::of(root, vec![file]));
@@ -181,10 +186,13 @@ impl Request {
                 .error(clap::error::ErrorKind::InvalidValue, "--test-threads must be at least 1")
                 .exit();
         }
+        let filters = matches.get_many::<String>("filter").unwrap_or_default();
         let is_set = |name| std::env::var_os(name).is_some_and(|value| value == "1");
         Request {
             arguments,
-            filters: matches.get_many("filter").unwrap_or_default().cloned().collect(),
+            filters: filters
+                .map(|filter| filter.split(SKIP_MARK).next().unwrap_or(filter).to_owned())
+                .collect(),
             explain: matches.get_flag("explain"),
             deny_skips: matches.get_flag("deny-skips") || is_set("TRYTRACE_DENY_SKIPS"),
         }
@@ -235,6 +243,10 @@ impl Front {
         let review = (!self.engine.is_read_only()).then(|| "cargo insta review".to_owned());
         NextSteps { update: format!("INSTA_UPDATE=always {rerun}"), rerun, review }
     }
+}
+
+fn is_nextest() -> bool {
+    std::env::var_os("NEXTEST").is_some()
 }
 
 /// The target that Cargo makes of `source` by default, if this binary is named like it.

@@ -121,7 +121,9 @@ fn under_cargo_test(downstream: &Downstream) {
 
 fn under_nextest(downstream: &Downstream) {
     let project = &downstream.0;
-    downstream.cargo("nextest run").exits(0).says("2 passed, 2 skipped");
+    let listed = downstream.cargo("nextest run --status-level skip");
+    listed.exits(0).says("2 passed, 2 skipped").says("skipped::loud (skipped: requires python<3");
+    downstream.cargo("nextest run --run-ignored only").exits(100).says("cannot run here");
     for part in [1, 2] {
         downstream
             .cargo(&format!("nextest run --partition count:{part}/2"))
@@ -135,6 +137,14 @@ fn under_nextest(downstream: &Downstream) {
         .says("2 passed, 1 failed")
         .says("invalid TOML");
     std::fs::remove_file(project.path("cases/broken.toml")).unwrap();
+
+    let limit = "[profile.hasty]\nslow-timeout = { period = '1s', terminate-after = 1 }";
+    project
+        .write(".config/nextest.toml", limit)
+        .write("cases/hangs.toml", "source = 'while True: pass'");
+    downstream.cargo("nextest run --profile hasty hangs").exits(100).says("1 timed out");
+    assert_eq!(std::fs::read_dir(project.temp()).unwrap().count(), 0);
+    std::fs::remove_file(project.path("cases/hangs.toml")).unwrap();
 
     project.write("snapshots/gone.snap", project.read("snapshots/case@loud.snap"));
     Ran::of(downstream.command("nextest run").env("CI", "true"))
