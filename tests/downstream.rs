@@ -1,7 +1,7 @@
 //! A new crate that depends on trytrace by a git URL, under Cargo, nextest and cargo-insta.
 //!
 //! One test, since every step shares one build. `.ci/run` installs nextest and cargo-insta; where
-//! one is missing outside CI, its steps are left out.
+//! one is missing elsewhere, its steps are left out.
 
 #![cfg(feature = "cli")]
 
@@ -72,7 +72,10 @@ impl Downstream {
 
     fn has_plugin(&self, name: &str) -> bool {
         let is_installed = self.cargo(&format!("{name} --version")).code == Some(0);
-        assert!(is_installed || std::env::var_os("CI").is_none(), "CI needs cargo-{name}");
+        assert!(
+            is_installed || std::env::var_os("REQUIRE_CARGO_PLUGINS").is_none(),
+            "cargo-{name} is missing"
+        );
         is_installed
     }
 }

@@ -58,7 +58,7 @@ impl Loader {
     }
 
     /// Loads a case whose own layer is `text`, as if it stood at `file`.
-    #[cfg(feature = "cli")]
+    #[cfg(any(feature = "cli", test))]
     pub(crate) fn load_text(
         &mut self,
         root: &Root,
