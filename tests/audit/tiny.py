@@ -51,7 +51,7 @@ def _filter(error):
                 if frame.f_globals is globals():
                     frame.f_locals["__tracebackhide__"] = True
         else:
-            edit(linked, lambda stack: [entry for entry in stack if entry[0].f_globals is not globals()])
+            edit(linked, lambda stack: [at for at in stack if at[0].f_globals is not globals()])
     if MODE == "quiet":
         error.add_note(NOTE)
     if MODE == "wrap":
