@@ -66,9 +66,11 @@ def against_trybuild(workshop: Workshop) -> None:
     folder = workshop.folder(files)
     harness = add_harness(folder, 'trybuild = "1"\n')
     run(["env", "INSTA_UPDATE=always", *harness["cargo test"]], folder)
+    peer_command = ["cargo", "test", "--test", "peer"]
     peers: dict[str, Command] = {
         "trytrace run": [workshop.trytrace, "run"],
-        "trybuild": ["cargo", "test", "--test", "peer"],
+        "trybuild, printing backtraces": ["env", "RUST_BACKTRACE=1", *peer_command],
+        "trybuild, printing none": ["env", "RUST_BACKTRACE=0", *peer_command],
     }
     show_against_first(workshop.compare(folder, {**harness, **peers}))
 

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use clap::builder::FalseyValueParser;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
 use libtest_mimic::{Arguments, ColorSetting, Failed, Trial};
 
-use crate::case::Root;
+use crate::case::{Listing, Root};
 use crate::check::snapshot::{Policy, Store, is_ci};
 use crate::document::{Problem, shown};
 use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test, default_jobs};
@@ -144,15 +145,21 @@ impl Suite {
             return Ok(Plan::of(root, vec![file]));
         }
 
-        let files = root.cases_under(&path)?;
-        if files.is_empty() {
-            return Err(Problem::new(format!("there are no cases in {}", shown(&path).display())));
-        }
+        let mut listings = Listing::all_under(&path)?.into_iter();
+        let path = shown(&path).display();
+        let listing = match (listings.next(), listings.next()) {
+            (Some(listing), None) if !listing.files.is_empty() => listing,
+            (_, None) => return Err(Problem::new(format!("there are no cases in {path}"))),
+            (_, Some(other)) => {
+                let other = shown(&other.path).display();
+                return Err(Problem::new(format!("{path} holds another suite: rename {other}")));
+            }
+        };
+        let (is_whole, Listing { root, files, .. }) = (listing.is_whole(), listing);
         if let Some(list) = &references {
-            let whole = Plan::of(root.clone(), root.cases_under(&root.folder)?);
+            let whole = Plan::of(root.clone(), root.all_cases()?);
             Store::record_references(list, whole.snapshots().0.iter())?;
         }
-        let is_whole = path == root.folder;
         let mut plan = Plan::of(root, files);
         // With a list of references, cargo-insta deals with stale snapshots itself.
         if is_whole
@@ -173,7 +180,12 @@ impl Request {
             .mut_arg("filter", |filter| filter.num_args(1..).action(ArgAction::Append))
             .mut_arg("nocapture", |nocapture| nocapture.alias("no-capture"))
             .arg(flag("explain").help("Show the matcher's attempts"))
-            .arg(flag("deny-skips").help("Fail the tests whose requirements are not met"))
+            .arg(
+                flag("deny-skips")
+                    .env("TRYTRACE_DENY_SKIPS")
+                    .value_parser(FalseyValueParser::new())
+                    .help("Fail the tests whose requirements are not met"),
+            )
             .args([flag("report-time").hide(true), flag("shuffle").hide(true)])
             .get_matches();
         let mut arguments =
@@ -187,14 +199,13 @@ impl Request {
                 .exit();
         }
         let filters = matches.get_many::<String>("filter").unwrap_or_default();
-        let is_set = |name| std::env::var_os(name).is_some_and(|value| value == "1");
         Request {
             arguments,
             filters: filters
                 .map(|filter| filter.split(SKIP_MARK).next().unwrap_or(filter).to_owned())
                 .collect(),
             explain: matches.get_flag("explain"),
-            deny_skips: matches.get_flag("deny-skips") || is_set("TRYTRACE_DENY_SKIPS"),
+            deny_skips: matches.get_flag("deny-skips"),
         }
     }
 

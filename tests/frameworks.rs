@@ -120,6 +120,20 @@ fn what_a_preset_excuses_is_a_finding_without_it() {
 }
 
 #[test]
+fn the_keras_preset_holds_all_that_the_tensorflow_one_allows() {
+    let [tensorflow, keras] = [
+        include_str!("../src/case/presets/tensorflow.toml"),
+        include_str!("../src/case/presets/keras.toml"),
+    ]
+    .map(|text| text.parse::<toml::Table>().unwrap());
+    for key in ["allow", "rewrites", "generated"] {
+        for item in tensorflow[key].as_array().unwrap() {
+            assert!(keras[key].as_array().unwrap().contains(item), "{key}: {item}");
+        }
+    }
+}
+
+#[test]
 fn the_audit_finds_the_bugs_in_keras() {
     let found = audit_bare(&Project::new(), "keras", &["lost_stack", "lost_message"]);
     found.are("keras/lost_stack::on", &[("lost-frame", "`label_of`")]);

@@ -22,7 +22,7 @@ fn random_items(rng: &mut Rng, depth: usize) -> Vec<Item> {
         0..2 => Item::Gap,
         2..5 => Item::Named(rng.char('a'..='c'), 1, Some(1)),
         5 => {
-            let least = rng.usize(..3);
+            let least = rng.usize(..4);
             Item::Named(rng.char('a'..='c'), least, rng.bool().then(|| least + rng.usize(..3)))
         }
         8.. if depth < 2 => {
@@ -109,6 +109,14 @@ fn thirty_gaps_against_a_deep_recursion_answer() {
 }
 
 #[test]
+fn a_large_count_after_a_gap_answers() {
+    let frames = stack(&"descend ".repeat(60_000));
+    let pattern = pattern!(["...", { function = "descend", times = 30_000 }]);
+    assert_eq!(pattern.check(&frames).unwrap().frames(0).len(), 30_000);
+    assert_eq!(pattern.check(&frames[..29_999]).unwrap_err().frames_matched(), 29_999);
+}
+
+#[test]
 fn bindings_stop_at_the_step_limit() {
     let names: Vec<String> = (0..200).map(|index| format!("f{index}")).collect();
     let groups: String = (0..6)
@@ -187,6 +195,8 @@ fn each_field_can_fail() {
         ("'step: raise H'", "'step: Halt'"),
         ("{ file = 'app/train.py' }", "{ file = 'pp/train.py' }"),
         ("{ file = 'app/*.py' }", "{ file = 'lib/*.py' }"),
+        ("'step:raise'", "'step:return'"),
+        ("{ file = './app/train.py' }", "{ file = './pp/train.py' }"),
         ("{ line = 12 }", "{ line = 1 }"),
         ("{ column = 4 }", "{ column = 0 }"),
         ("{ comment = 'boom' }", "{ comment = 'oom' }"),

@@ -27,6 +27,47 @@ pub(crate) struct CaseFile {
     pub(crate) path: PathBuf,
 }
 
+/// The case files at or under one path, all of one suite.
+pub(crate) struct Listing {
+    pub(crate) root: Root,
+    pub(crate) path: PathBuf,
+    pub(crate) files: Vec<CaseFile>,
+}
+
+impl CaseFile {
+    pub(crate) fn refuse_bad_name(&self) -> Result<(), Problem> {
+        let why = match is_case(&self.path) {
+            false => "a file of this name is no case",
+            true if self.name.contains('@') || self.name.contains("::") => {
+                "`@` and `::` set off a mode's name"
+            }
+            true => return Ok(()),
+        };
+        Err(Problem::new(format!("rename {}: {why}", shown(&self.path).display())))
+    }
+}
+
+impl Listing {
+    /// One for `given`, and one for each folder named `cases` under it, which is a root of its own.
+    /// Of several, those with no case are left out.
+    pub(crate) fn all_under(given: &Path) -> Result<Vec<Listing>, Problem> {
+        let (mut pending, mut listings) = (vec![given.to_owned()], Vec::new());
+        while let Some(next) = pending.pop() {
+            let (root, path) = Root::enclosing(&next)?;
+            let (files, inner_roots) = root.walk(&path)?;
+            pending.extend(inner_roots.into_iter().rev());
+            if !files.is_empty() || (listings.is_empty() && pending.is_empty()) {
+                listings.push(Listing { root, path, files });
+            }
+        }
+        Ok(listings)
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.path == self.root.folder
+    }
+}
+
 impl Root {
     /// The root for a folder or file, and that path in full.
     pub(crate) fn enclosing(given: &Path) -> Result<(Root, PathBuf), Problem> {
@@ -54,36 +95,62 @@ impl Root {
         self.folder.parent().unwrap_or(&self.folder)
     }
 
-    /// The case files at or under `path`, in the order of their names.
-    pub(crate) fn cases_under(&self, path: &Path) -> Result<Vec<CaseFile>, Problem> {
+    pub(crate) fn snapshots(&self) -> PathBuf {
+        self.parent().join("snapshots")
+    }
+
+    pub(crate) fn all_cases(&self) -> Result<Vec<CaseFile>, Problem> {
+        Ok(self.walk(&self.folder)?.0)
+    }
+
+    /// The case files at or under `path` in the order of their names, and the roots under it.
+    fn walk(&self, path: &Path) -> Result<(Vec<CaseFile>, Vec<PathBuf>), Problem> {
         if !path.is_dir() && !is_case(path) {
             let hint = "a case is a .toml file; `trytrace audit` takes bare programs";
             return Err(Problem::new(format!("{} is not a case: {hint}", shown(path).display())));
         }
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-        let mut cases = Vec::new();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_passed_over(entry)) {
-            match entry {
-                Ok(entry) if entry.file_type().is_dir() || !is_case(entry.path()) => {}
-                Ok(entry) => cases.push(self.case_file(entry.into_path())),
-                // A dangling link is a broken case if it is named like one, and else none of ours.
-                Err(error)
-                    if error.path().is_some_and(|path| path.is_symlink() && !path.exists()) =>
-                {
-                    let named_as_case = error.path().filter(|path| is_case(path));
-                    cases.extend(named_as_case.map(|path| self.case_file(path.to_owned())));
+        let (mut cases, mut inner_roots) = (Vec::new(), Vec::new());
+        let is_ours = |entry: &DirEntry| match entry.depth() {
+            0 => true,
+            _ if is_passed_over(entry) => false,
+            _ if entry.file_type().is_dir() && entry.file_name() == "cases" => {
+                inner_roots.push(entry.path().to_owned());
+                false
+            }
+            _ => true,
+        };
+        for entry in walk.filter_entry(is_ours) {
+            let error = match entry {
+                Ok(entry) => {
+                    let holds_case = !entry.file_type().is_dir() && is_case(entry.path());
+                    cases.extend(holds_case.then(|| self.case_file(entry.into_path())));
+                    continue;
                 }
-                Err(error) => return Err(Problem::new(format!("cannot list the cases: {error}"))),
+                Err(error) => error,
+            };
+            let had_cases = |link: &Path| {
+                link.strip_prefix(&self.folder)
+                    .is_ok_and(|name| self.snapshots().join(name).is_dir())
+            };
+            match error.path().filter(|path| path.is_symlink() && !path.exists()) {
+                Some(dangling) if is_case(dangling) => {
+                    cases.push(self.case_file(dangling.to_owned()))
+                }
+                Some(dangling) if !had_cases(dangling) => {}
+                _ => return Err(Problem::new(format!("cannot list the cases: {error}"))),
             }
         }
-        Ok(cases)
+        Ok((cases, inner_roots))
     }
 
     /// The case that a test of this name would come from, found without listing the suite.
     pub(crate) fn case_of_test(&self, test: &str) -> Option<CaseFile> {
         let name = test.split_once("::").map_or(test, |(case, _)| case);
         let path = self.folder.join(format!("{name}.toml"));
-        let is_listed = name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
+        let is_listed = name.split('/').all(|part| {
+            !part.is_empty() && !part.starts_with('.') && (part != "cases" || name.ends_with(part))
+        });
         (is_listed && is_case(&path) && path.is_file()).then(|| self.case_file(path))
     }
 

@@ -49,10 +49,7 @@ pub(crate) struct Loader {
 
 impl Loader {
     pub(crate) fn load(&mut self, root: &Root, file: CaseFile) -> Result<Case, Problem> {
-        if file.name.contains('@') || file.name.contains("::") {
-            let path = shown(&file.path).display();
-            return Err(Problem::new(format!("rename {path}: `@` and `::` set off a mode's name")));
-        }
+        file.refuse_bad_name()?;
         let own = read_layer(&file.path)?;
         self.stack(root, file, own)
     }

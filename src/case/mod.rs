@@ -14,7 +14,7 @@ mod unchecked;
 
 #[cfg(feature = "cli")]
 pub(crate) use discover::is_passed_over;
-pub(crate) use discover::{CaseFile, Root};
+pub(crate) use discover::{CaseFile, Listing, Root};
 pub(crate) use layers::{Case, Loader};
 pub(crate) use program::{Capture, Entry, Language, Pick, Program, TextFormat};
 #[cfg(feature = "cli")]

@@ -9,7 +9,7 @@ mod visible;
 
 use crate::case::Settings;
 use crate::finding::{Finding, Row};
-use crate::trace::Trace;
+use crate::trace::{Class, Frame, Trace};
 
 pub(crate) use audit::{Run, audit};
 pub(crate) use normalise::Normaliser;
@@ -31,17 +31,21 @@ pub(crate) fn expectations(
     (judged.findings, judged.attempts)
 }
 
-/// Refuses a live exception that is no failure of the program, unless the case expects just that.
+/// Refuses an error that is no failure of the program, unless the case expects just that.
 /// A snapshot would otherwise record it, and pass from then on.
-pub(crate) fn accident(trace: &Trace, settings: &Settings) -> Option<Finding> {
+pub(crate) fn accident(trace: &Trace, is_live: bool, settings: &Settings) -> Option<Finding> {
     let expected = settings.expect.as_ref().and_then(|expect| expect.kind.as_ref());
+    // The place of a syntax error is printed like a frame, but with neither of these.
+    let has_run = |frame: &Frame| {
+        frame.class == Class::User && (frame.function.is_some() || frame.column.is_some())
+    };
     let headline = match trace.kind.as_deref()? {
         _ if expected.is_some_and(|kind| kind.names_type_of(trace)) => return None,
-        "SystemExit" => format!(
+        "SystemExit" if is_live => format!(
             "the program ended without raising an exception: it called sys.exit({})",
             trace.message
         ),
-        "SyntaxError" | "IndentationError" | "TabError" if trace.frames.is_empty() => {
+        "SyntaxError" | "IndentationError" | "TabError" if !trace.frames.iter().any(has_run) => {
             format!("the program does not compile: {}", trace.summary())
         }
         _ => return None,

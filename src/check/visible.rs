@@ -35,8 +35,13 @@ fn inline_comprehension(inner: &mut Frame, outer: &mut Frame) -> bool {
 /// The frames of a stack overflow up to the first that recurs, since its depth is the runtime's
 /// affair. `None` for any other error.
 pub(crate) fn without_overflow(error: &Trace) -> Option<&[Frame]> {
-    let overflowed = error.has_type("RecursionError")
-        || error.message.starts_with("Maximum call stack size exceeded");
+    let overflowed = [
+        "maximum recursion depth exceeded",
+        "Maximum call stack size exceeded",
+        "Stack overflow (used",
+    ]
+    .iter()
+    .any(|words| error.message.starts_with(words));
     let mut seen = HashSet::new();
     let mut frames = error.frames.iter().filter(|_| overflowed);
     let recurs =

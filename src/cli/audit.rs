@@ -48,10 +48,13 @@ pub(super) fn run(args: &Args) -> Exit {
         // The text has no file, and is named so that nobody looks for one.
         let as_case = CaseFile { name: name.clone(), path: path.with_file_name("<command line>") };
         let text = args.framework.head(&path, &as_case.path)? + "snapshot = false\n";
-        let case = loader.load_text(&root, as_case, &text);
+        let case = loader.load_text(&root, as_case.clone(), &text);
         let has_no_baseline = match &case {
             Ok(case) => !case.is_audited,
-            Err(problem) => problem.place.as_ref().is_some_and(|place| place.quoted() == "false"),
+            Err(problem) => problem
+                .place
+                .as_ref()
+                .is_some_and(|place| place.path() == as_case.path && place.quoted() == "false"),
         };
         if has_no_baseline {
             return Err(

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Exit;
 use super::execute::Machine;
 use super::reporter::{Output, Reporter};
-use crate::case::{CaseFile, Root};
+pub(super) use crate::case::Listing;
 use crate::check::snapshot::{Policy, is_ci};
 use crate::document::{Problem, shown, unknown};
 use crate::engine::{Engine, Plan, Test};
@@ -46,21 +46,14 @@ pub(super) struct Args {
     pub(super) output: Output,
 }
 
-/// Some of the case files under one root.
-pub(super) struct Listing {
-    pub(super) root: Root,
-    pub(super) files: Vec<CaseFile>,
-    /// They are all of them.
-    pub(super) is_whole: bool,
-}
-
 pub(super) fn run(args: &Args) -> Exit {
     let engine = args.engine(false)?;
     let listings = args.listings()?;
     let is_full_run = args.filter.is_empty() && args.mode.is_empty() && args.shard.is_none();
     let mut tests = Vec::new();
-    for Listing { root, files, is_whole } in listings {
-        let mut plan = Plan::of(root, files);
+    for listing in listings {
+        let is_whole = listing.is_whole();
+        let mut plan = Plan::of(listing.root, listing.files);
         if is_whole && is_full_run && is_ci() {
             plan.add_stale_check();
         }
@@ -94,19 +87,20 @@ pub(super) fn list_cases(paths: &[PathBuf]) -> Result<Vec<Listing>, Problem> {
     let mut listings: Vec<Listing> = Vec::new();
     let mut seen = HashSet::new();
     for given in paths {
-        let (root, path) = Root::enclosing(given)?;
-        let mut files = root.cases_under(&path)?;
-        if files.is_empty() {
-            return Err(Problem::new(format!("there are no cases in {}", given.display())));
-        }
-        files.retain(|file| seen.insert(file.path.clone()));
-        let is_whole = path == root.folder;
-        match listings.iter_mut().find(|listing| listing.root == root) {
-            Some(listing) => {
-                listing.files.append(&mut files);
-                listing.is_whole |= is_whole;
+        for mut found in Listing::all_under(given)? {
+            if found.files.is_empty() {
+                return Err(Problem::new(format!("there are no cases in {}", given.display())));
             }
-            None => listings.push(Listing { root, files, is_whole }),
+            found.files.retain(|file| seen.insert(file.path.clone()));
+            let Some(listing) = listings.iter_mut().find(|listing| listing.root == found.root)
+            else {
+                listings.push(found);
+                continue;
+            };
+            listing.files.append(&mut found.files);
+            if found.is_whole() {
+                listing.path = found.path;
+            }
         }
     }
     Ok(listings)

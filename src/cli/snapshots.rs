@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::Exit;
-use crate::case::Root;
+use crate::case::{Listing, Root};
 use crate::check::snapshot::{self, Store};
 use crate::document::{Problem, shown};
 use crate::engine::{Plan, Test};
@@ -41,7 +41,7 @@ pub(super) fn reject(args: &Pending) -> Exit {
 pub(super) fn prune(args: &Prune) -> Exit {
     let stale = args.scope.collect(|root, _| {
         // By the cases that exist, so every one is loaded, whatever part is to be pruned.
-        let files = root.cases_under(&root.folder)?;
+        let files = root.all_cases()?;
         if files.is_empty() && !root.folder.ends_with("cases") {
             return Err(Problem::new(format!(
                 "there are no cases in {}, so nothing was pruned",
@@ -125,8 +125,9 @@ impl Pending {
         find: impl Fn(&Root, &Store) -> Result<Vec<PathBuf>, Problem>,
     ) -> Result<Vec<PathBuf>, Problem> {
         let mut files = Vec::new();
-        for given in &self.paths {
-            let (root, path) = Root::enclosing(given)?;
+        let listings: Result<Vec<_>, _> =
+            self.paths.iter().map(|given| Listing::all_under(given)).collect();
+        for Listing { root, path, .. } in listings?.into_iter().flatten() {
             let store = Store::of(&root);
             let is_under =
                 |case: String| root.folder.join(format!("{case}.toml")).starts_with(&path);

@@ -96,7 +96,7 @@ impl Engine {
             [&own].into_iter().chain(&base).map(|run| run.read.as_deref()).collect();
         outcome.read = reads.map(|reads| reads.concat());
         let own = own.result.as_ref().map_err(Failure::clone)?;
-        if let Some(accident) = check::accident(&own.trace, settings).filter(|_| own.live) {
+        if let Some(accident) = check::accident(&own.trace, own.live, settings) {
             return Err(accident.into());
         }
 

@@ -58,8 +58,8 @@ impl FramePattern {
             return FramePattern::from_table(table.only(FRAME_KEYS)?, &node.place);
         };
         let place = node.place.clone();
-        let (function, source) = text.split_once(": ").unwrap_or((text, ""));
-        let (function, source) = (function.trim().trim_end_matches(':'), source.trim_start());
+        let (function, source) = split_at_colon(text);
+        let (function, source) = (function.trim(), source.trim_start());
         if function.is_empty() || function == "..." {
             return Err(place.problem("expected the pattern of one frame, such as \"step: raise\""));
         }
@@ -218,12 +218,19 @@ impl Field {
     }
 }
 
+/// Splits `"function: source"` at the first colon that is not half of Rust's `::`.
+fn split_at_colon(text: &str) -> (&str, &str) {
+    let is_lone = |at: &usize| !text[..*at].ends_with(':') && !text[at + 1..].starts_with(':');
+    let colon = text.match_indices(':').map(|(at, _)| at).find(is_lone);
+    colon.map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
+}
+
 fn whole(frame: &Frame) -> String {
     format!("{}: {}", frame.function_name(), frame.source.as_deref().unwrap_or_default())
 }
 
 fn ends_in_path(path: &str, tail: &str) -> bool {
-    let head = path.strip_suffix(tail);
+    let head = path.strip_suffix(tail.trim_start_matches("./"));
     head.is_some_and(|head| head.is_empty() || head.ends_with(['/', '\\']))
 }
 

@@ -204,7 +204,7 @@ impl<'a> Goal<'a> {
         Ok(Tried { result, attempts })
     }
 
-    /// The goals that hold in at most one way.
+    /// The first way in which a goal other than a stack holds.
     fn fit_directly(&self, bound: &Bindings) -> Result<Bindings, Miss> {
         match self.test {
             Test::Type(text, error) => text.fit_type(error, bound),
@@ -279,6 +279,15 @@ fn solve(
     let Some((goal, rest)) = goals.split_first() else {
         return Ok(Some(bound.clone()));
     };
+    if let Test::Within(text, actual) = goal.test {
+        for extended in text.ways(actual, bound).flatten() {
+            budget.spend(1)?;
+            if let Some(solution) = solve(rest, &extended, budget)? {
+                return Ok(Some(solution));
+            }
+        }
+        return Ok(None);
+    }
     let Test::Stack(pattern, frames) = goal.test else {
         return goal.fit_directly(bound).map_or(Ok(None), |bound| solve(rest, &bound, budget));
     };

@@ -6,9 +6,9 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::frame::FrameMiss;
+use super::frame::{FrameMiss, FramePattern};
 use super::stack::{Action, StackPattern};
-use super::text::Bindings;
+use super::text::{Bindings, Miss};
 use crate::trace::Frame;
 
 /// Steps allowed for the part of a search that bindings or a condition can make exponential.
@@ -25,7 +25,7 @@ impl Budget {
         Budget(Cell::new(STEP_LIMIT))
     }
 
-    fn spend(&self, steps: usize) -> Result<(), OutOfSteps> {
+    pub(super) fn spend(&self, steps: usize) -> Result<(), OutOfSteps> {
         self.0.set(self.0.get().checked_sub(steps).ok_or(OutOfSteps)?);
         Ok(())
     }
@@ -62,7 +62,7 @@ pub(super) enum Verdict {
     Refuse(String),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct State {
     step: usize,
     position: usize,
@@ -71,12 +71,23 @@ struct State {
     bindings: usize,
 }
 
+/// A state, and the way by which it was reached.
+#[derive(Clone, Copy, Default)]
+struct Path {
+    state: State,
+    matched: usize,
+    last_link: Option<usize>,
+}
+
+/// Some frames that one step took.
+struct Link {
+    step: usize,
+    count: usize,
+    before: Option<usize>,
+}
+
 enum Task {
-    Try {
-        state: State,
-        matched: usize,
-        took: Option<usize>,
-    },
+    Try(Path),
     /// All ways on from this state have been tried, with this many refusals before them.
     Close(State, usize),
 }
@@ -91,10 +102,10 @@ struct Search<'a> {
     failed: HashSet<State>,
     binding_sets: Vec<Bindings>,
     binding_ids: HashMap<Vec<(String, String)>, usize>,
-    /// The present path, as a link for each frame consumed: its step and the link before it.
-    links: Vec<(usize, usize)>,
-    path: Vec<usize>,
-    best_by_step: BTreeMap<usize, (Rank, usize, Attempt)>,
+    links: Vec<Link>,
+    /// For a repeated pattern, how many frames in a row it matches from each position.
+    runs_by_step: HashMap<usize, Vec<usize>>,
+    best_by_step: BTreeMap<usize, (Rank, Path, Ending)>,
     refusals: usize,
 }
 
@@ -106,23 +117,22 @@ pub(super) fn search(
     budget: &Budget,
     judge: &mut dyn FnMut(&Attempt) -> Result<Verdict, OutOfSteps>,
 ) -> Result<Vec<Attempt>, OutOfSteps> {
-    let start = State { step: 0, position: 0, repeats: 0, bindings: 0 };
     let mut search = Search {
         pattern,
         frames,
-        tasks: vec![Task::Try { state: start, matched: 0, took: None }],
+        tasks: vec![Task::Try(Path::default())],
         failed: HashSet::new(),
         binding_sets: vec![bound.clone()],
         binding_ids: HashMap::new(),
-        links: vec![(0, 0)],
-        path: vec![0],
+        links: Vec::new(),
+        runs_by_step: HashMap::new(),
         best_by_step: BTreeMap::new(),
         refusals: 0,
     };
     while let Some(task) = search.tasks.pop() {
-        let (state, matched, took) = match task {
-            Task::Try { state, .. } if search.failed.contains(&state) => continue,
-            Task::Try { state, matched, took } => (state, matched, took),
+        let path @ Path { state, .. } = match task {
+            Task::Try(path) if search.failed.contains(&path.state) => continue,
+            Task::Try(path) => path,
             Task::Close(state, refusals) => {
                 if refusals == search.refusals {
                     search.failed.insert(state);
@@ -133,21 +143,20 @@ pub(super) fn search(
         if search.refusals > 0 || !search.binding_sets[state.bindings].all().is_empty() {
             budget.spend(1)?;
         }
-        search.arrive(state, took);
+        search.tasks.push(Task::Close(state, search.refusals));
         if state.step < pattern.steps.len() {
-            search.advance(state, matched);
+            search.advance(path);
         } else if state.position < frames.len() {
-            search.note(state, matched, Ending::NoPatternLeft);
+            search.note(path, Ending::NoPatternLeft);
         } else {
-            let mut complete = search.attempt(state, matched, Ending::Matched);
-            complete.taken_by = search.taken_by(search.path[state.position]);
+            let complete = search.attempt(path, Ending::Matched);
             match judge(&complete)? {
                 Verdict::Accept => return Ok(search.ranked(Some(complete))),
                 Verdict::WrongBindings => budget.spend(frames.len() / 64)?,
                 Verdict::Refuse(reason) => {
                     budget.spend(frames.len())?;
                     search.refusals += 1;
-                    search.note(state, matched, Ending::Refused(reason));
+                    search.note(path, Ending::Refused(reason));
                 }
             }
         }
@@ -156,37 +165,24 @@ pub(super) fn search(
 }
 
 impl Search<'_> {
-    fn arrive(&mut self, state: State, took: Option<usize>) {
-        self.tasks.push(Task::Close(state, self.refusals));
-        self.path.truncate(state.position + usize::from(took.is_none()));
-        if let Some(step) = took {
-            self.links.push((step, self.path[state.position - 1]));
-            self.path.push(self.links.len() - 1);
-        }
-    }
-
-    /// Queues the ways on from `state`. The one queued last is tried first.
-    fn advance(&mut self, state: State, matched: usize) {
-        let skip_to = |step: usize| Task::Try {
-            state: State { step, repeats: 0, ..state },
-            matched,
-            took: None,
-        };
+    /// Queues the ways on from `path`. The one queued last is tried first.
+    fn advance(&mut self, path: Path) {
+        let Path { state, .. } = path;
+        let skip_to = |step| Task::Try(Path { state: State { step, repeats: 0, ..state }, ..path });
         let frame = self.frames.get(state.position);
-        let one_on = State { position: state.position + 1, ..state };
         match &self.pattern.steps[state.step].action {
             Action::Branch(targets) => {
                 self.tasks.extend(targets.iter().rev().copied().map(skip_to))
             }
             Action::Gap => {
                 if frame.is_some() {
-                    self.tasks.push(Task::Try { state: one_on, matched, took: Some(state.step) });
+                    self.take(1, path);
                 }
                 self.tasks.push(skip_to(state.step + 1));
             }
             Action::Frames(pattern, times) => {
-                let satisfied = state.repeats >= *times.start();
-                if satisfied {
+                let owed = times.start().saturating_sub(state.repeats);
+                if owed == 0 {
                     self.tasks.push(skip_to(state.step + 1));
                 }
                 if state.repeats == *times.end() {
@@ -194,23 +190,47 @@ impl Search<'_> {
                 }
                 match frame.map(|frame| pattern.fit(frame, &self.binding_sets[state.bindings])) {
                     Some(Ok(bound)) => {
+                        // One at a time, a large count would make a state for each start and length.
+                        let count = if owed > 1 && !pattern.binds() {
+                            self.run_at(state, pattern).min(owed)
+                        } else {
+                            1
+                        };
                         // With no upper limit, all counts past the lower one are the same state.
-                        let counts = !satisfied || *times.end() < self.frames.len();
-                        let repeats = state.repeats + usize::from(counts);
-                        let bindings = self.intern(bound, state.bindings);
-                        let next = State { repeats, bindings, ..one_on };
-                        self.tasks.push(Task::Try {
-                            state: next,
-                            matched: matched + 1,
-                            took: Some(state.step),
-                        });
+                        let counts = owed > 0 || *times.end() < self.frames.len();
+                        let repeats = state.repeats + if counts { count } else { 0 };
+                        let state = State {
+                            repeats,
+                            bindings: self.intern(bound, state.bindings),
+                            ..state
+                        };
+                        self.take(count, Path { state, matched: path.matched + count, ..path });
                     }
-                    _ if satisfied => {}
-                    Some(Err(miss)) => self.note(state, matched, Ending::WrongFrame(miss)),
-                    None => self.note(state, matched, Ending::NoFrameLeft),
+                    _ if owed == 0 => {}
+                    Some(Err(miss)) => self.note(path, Ending::WrongFrame(miss)),
+                    None => self.note(path, Ending::NoFrameLeft),
                 }
             }
         }
+    }
+
+    /// Queues `path` with its step having taken `count` more frames.
+    fn take(&mut self, count: usize, mut path: Path) {
+        self.links.push(Link { step: path.state.step, count, before: path.last_link });
+        path.last_link = Some(self.links.len() - 1);
+        path.state.position += count;
+        self.tasks.push(Task::Try(path));
+    }
+
+    fn run_at(&mut self, state: State, pattern: &FramePattern) -> usize {
+        let measure = || {
+            let mut runs = vec![0; self.frames.len() + 1];
+            for (position, frame) in self.frames.iter().enumerate().rev() {
+                runs[position] = if pattern.matches(frame) { runs[position + 1] + 1 } else { 0 };
+            }
+            runs
+        };
+        self.runs_by_step.entry(state.step).or_insert_with(measure)[state.position]
     }
 
     fn intern(&mut self, bound: Bindings, before: usize) -> usize {
@@ -225,33 +245,28 @@ impl Search<'_> {
         })
     }
 
-    fn note(&mut self, state: State, matched: usize, ending: Ending) {
+    fn note(&mut self, path: Path, ending: Ending) {
         let nearness = match &ending {
-            Ending::WrongFrame(FrameMiss { miss: super::text::Miss::Conflict(_), .. }) => {
-                usize::MAX
-            }
+            Ending::WrongFrame(FrameMiss { miss: Miss::Conflict(_), .. }) => usize::MAX,
             Ending::WrongFrame(miss) => miss.field,
             _ => 0,
         };
+        let Path { state, matched, .. } = path;
         let rank = (matches!(ending, Ending::Refused(_)), matched, nearness, state.position);
         if self.best_by_step.get(&state.step).is_none_or(|(best, ..)| rank > *best) {
-            let attempt = self.attempt(state, matched, ending);
-            self.best_by_step.insert(state.step, (rank, self.path[state.position], attempt));
+            self.best_by_step.insert(state.step, (rank, path, ending));
         }
     }
 
-    /// `taken_by` costs as much as the stack is deep, so only attempts that are kept get it.
-    fn attempt(&self, state: State, matched: usize, ending: Ending) -> Attempt {
+    /// This costs as much as the stack is deep, so only the paths that are kept become attempts.
+    fn attempt(&self, Path { state, matched, last_link }: Path, ending: Ending) -> Attempt {
+        let link = |index: Option<usize>| Some(&self.links[index?]);
+        let links = std::iter::successors(link(last_link), |last| link(last.before));
+        let mut taken_by: Vec<usize> =
+            links.flat_map(|link| std::iter::repeat_n(link.step, link.count)).collect();
+        taken_by.reverse();
         let bound = self.binding_sets[state.bindings].clone();
-        Attempt { taken_by: Vec::new(), step: state.step, matched, ending, bound }
-    }
-
-    fn taken_by(&self, last_link: usize) -> Vec<usize> {
-        let links = std::iter::successors(Some(last_link), |link| Some(self.links[*link].1));
-        let mut steps: Vec<usize> =
-            links.take_while(|link| *link != 0).map(|link| self.links[link].0).collect();
-        steps.reverse();
-        steps
+        Attempt { taken_by, step: state.step, matched, ending, bound }
     }
 
     fn ranked(&self, success: Option<Attempt>) -> Vec<Attempt> {
@@ -259,10 +274,10 @@ impl Search<'_> {
         const KEPT: usize = 8;
         let mut failures: Vec<_> = self.best_by_step.values().collect();
         failures.sort_by_key(|(rank, ..)| std::cmp::Reverse(*rank));
-        let failures = failures.into_iter().take(KEPT).map(|(_, link, attempt)| Attempt {
-            taken_by: self.taken_by(*link),
-            ..attempt.clone()
-        });
-        success.into_iter().chain(failures).collect()
+        let kept = failures.into_iter().take(KEPT);
+        success
+            .into_iter()
+            .chain(kept.map(|(_, path, ending)| self.attempt(*path, ending.clone())))
+            .collect()
     }
 }

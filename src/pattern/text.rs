@@ -91,14 +91,7 @@ impl Text {
             if !binds && regex.is_match(spelling) {
                 return Ok(bound.clone());
             }
-            for captures in binds.then(|| regex.captures_iter(spelling)).into_iter().flatten() {
-                let mut values = regex
-                    .capture_names()
-                    .flatten()
-                    .filter_map(|name| Some((name, captures.name(name)?.as_str())));
-                let extended = values.try_fold(bound.clone(), |bound, (name, value)| {
-                    bound.with(name, value, &self.place)
-                });
+            for extended in binds.then(|| self.ways(spelling, bound)).into_iter().flatten() {
                 match extended {
                     Ok(extended) => return Ok(extended),
                     Err(conflict) if matches!(miss, Miss::Differs) => miss = conflict,
@@ -107,6 +100,28 @@ impl Text {
             }
         }
         Err(miss)
+    }
+
+    /// What each match of the regex in `text` makes of `bound`.
+    pub(super) fn ways(
+        &self,
+        text: &str,
+        bound: &Bindings,
+    ) -> impl Iterator<Item = Result<Bindings, Miss>> {
+        let regex = match &self.form {
+            Form::Regex(regex) => Some(regex),
+            Form::Literal(_) => None,
+        };
+        regex.into_iter().flat_map(move |regex| {
+            regex.captures_iter(text).map(move |captures| {
+                let names = regex.capture_names().flatten();
+                let mut values =
+                    names.filter_map(|name| Some((name, captures.name(name)?.as_str())));
+                values.try_fold(bound.clone(), |bound, (name, value)| {
+                    bound.with(name, value, &self.place)
+                })
+            })
+        })
     }
 
     /// Matches a literal anywhere in `text`.

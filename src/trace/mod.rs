@@ -111,6 +111,7 @@ pub(crate) enum SiteLine {
 /// How AutoGraph treated a frame's function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Mark {
     /// Converted to generated code, and printed with `*`.
     Converted,
@@ -121,6 +122,7 @@ pub enum Mark {
 /// Whose code a frame runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Class {
     /// The program under test, which a filter must keep.
     #[default]

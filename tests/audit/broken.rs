@@ -212,6 +212,13 @@ fn links_notes_originals_and_cycles() {
             "edit(error, lambda s: s[:5])",
             "lost-frame",
         ),
+        (
+            "overflow doubled",
+            "quiet",
+            "def again(): again()\ntiny.run(again)",
+            "edit(error, lambda s: s + s)",
+            "extra-frame",
+        ),
         ("note missing", "quiet", PLAIN, "error.__notes__ = []", "notes"),
         ("note reworded", "quiet", PLAIN, "error.__notes__ = ['frames were cut']", "notes"),
         (
@@ -288,14 +295,14 @@ fn links_notes_originals_and_cycles() {
 
 #[test]
 fn faults_in_the_boundary_itself() {
-    let is_ours = "entry[0].f_globals is not globals()";
+    let is_ours = "at[0].f_globals is not globals()";
     let regrouped = |members: &str| {
         let raising = "    raise ExceptionGroup(";
         edited(raising, &format!("    if MODE != 'off': errors = {members}\n{raising}"))
     };
     let mut table = Table::new();
     for (name, program, framework, rules) in [
-        ("helper kept", PLAIN, edited(is_ours, "entry[0].f_code.co_name != 'run'"), "leak"),
+        ("helper kept", PLAIN, edited(is_ours, "at[0].f_code.co_name != 'run'"), "leak"),
         ("raised again by name", PLAIN, edited("        raise\n", "        raise error\n"), "leak"),
         ("chain not walked", CAUSE, edited("in _linked(error):", "in [error]:"), "chain-leak"),
         ("members not walked", GROUP, edited("\"exceptions\"", "\"nothing\""), "chain-leak"),

@@ -39,6 +39,27 @@ fn findings_go_under_known_until_they_are_fixed() {
 }
 
 #[test]
+fn a_known_list_from_above_neither_hides_a_finding_nor_goes_stale() {
+    let project = project();
+    project.write(
+        "cases/trytrace.toml",
+        "known = [{ rule = 'leak', frames = ['submit'], why = 'x' }]",
+    );
+    project.run("new leaky.py --preset tiny.toml").exits(0);
+    project.run("new clean.py --preset tiny.toml").exits(0);
+    project.run("run").exits(0).says("6 passed");
+}
+
+#[test]
+fn a_name_that_would_never_run_is_refused() {
+    for name in ["a@b.py", "Cargo.py", ".hidden.py", "trytrace.py"] {
+        let project = project();
+        project.write(name, "1 / 0").run(&format!("new {name}")).exits(2).says("--output");
+        assert!(!project.has("cases"));
+    }
+}
+
+#[test]
 fn any_failure_gives_a_case_that_passes_again() {
     let project = project();
     let programs = [

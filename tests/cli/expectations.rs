@@ -97,6 +97,31 @@ fn a_group_binds_across_the_case_and_backtracks_into_earlier_patterns() {
 }
 
 #[test]
+fn a_group_may_take_a_later_match_in_the_message() {
+    let expect = r"[expect]
+message = { regex = '<(?<name>\w+)>' }
+frames = ['<module>', { function = { regex = '(?<name>.+)' } }]";
+    let source = "def load(): raise ValueError('in <save> and <load>')\nload()";
+    let project = Project::with_case(&case(source, expect));
+    project.run("run").exits(0);
+    project.edit("cases/case.toml", "<load>", "<read>").run("run").exits(1);
+}
+
+#[test]
+fn a_printed_syntax_error_of_the_program_itself_is_no_trace() {
+    for (head, source, code) in [
+        ("capture = 'stderr'", "def f(:", 1),
+        ("capture = 'stderr'", "eval('def')", 0),
+        ("language = 'node'", "let = = ;", 1),
+        ("language = 'node'", "JSON.parse('{')", 0),
+    ] {
+        Project::with_case(&format!("{head}\nsource = \"{source}\""))
+            .run("run --update")
+            .exits(code);
+    }
+}
+
+#[test]
 fn every_failing_key_is_reported_at_once() {
     let ran =
         Project::with_case(&case(PROGRAM, "[expect]\ntype = 'A'\nmessage = 'B'\nframes = ['c']"))

@@ -187,6 +187,59 @@ fn prune_goes_by_the_cases_that_exist() {
 }
 
 #[test]
+fn no_suite_prunes_the_snapshot_of_a_case_beside_it() {
+    let project = Project::new();
+    project.write("pyproject.toml", "").write("tests/other/pyproject.toml", "");
+    for name in ["cases/ours", "other/theirs", "other/moves"] {
+        project.write(&format!("tests/{name}.toml"), CASE);
+    }
+    project.run("run tests/cases tests/other --update").exits(0);
+    std::fs::rename(project.path("tests/other/moves.toml"), project.path("tests/cases/moves.toml"))
+        .unwrap();
+    project.run("prune tests/cases tests/other").exits(0).says("0 snapshots removed");
+    project.run("run tests/cases tests/other").exits(0);
+}
+
+#[test]
+fn a_case_has_one_snapshot_whichever_folder_is_given() {
+    let project = Project::new();
+    project.write("tests/cases/a.toml", CASE).write("tests/cases/inner/cases/b.toml", CASE);
+    project.run("run tests").exits(1);
+    project.run("accept .").exits(0).says("2 snapshots accepted");
+    project.run("run tests/cases/a.toml tests/cases/inner/cases/b.toml").exits(0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_whose_cases_are_missing_loses_no_snapshot() {
+    let project = recorded();
+    project.write("vendor/linked.toml", CASE);
+    std::os::unix::fs::symlink("../vendor", project.path("cases/vendor")).unwrap();
+    project.run("run --update").exits(0).says("vendor/linked");
+    std::fs::remove_dir_all(project.path("vendor")).unwrap();
+    project.run("run").exits(2).says("cases/vendor");
+    project.run("prune").exits(2);
+}
+
+#[test]
+fn a_snapshot_in_a_later_format_is_left_alone() {
+    let project = recorded();
+    project
+        .edit(SNAPSHOT, "format: 1", "format: 2")
+        .run("run --update")
+        .exits(2)
+        .says("a later trytrace");
+}
+
+#[test]
+fn only_a_real_overflow_is_cut_short() {
+    let source = "def descend(n):\n    if n: descend(n - 1)\n    raise RecursionError('my own limit')\ndescend(3)";
+    let project = Project::with_case(&format!("source = '''{source}'''"));
+    project.run("run --update").exits(0);
+    assert!(project.read(SNAPSHOT).contains("raise RecursionError"));
+}
+
+#[test]
 fn two_suites_cannot_share_one_snapshot() {
     let project = recorded();
     project

@@ -86,7 +86,7 @@ impl<'a> FrameFault<'a> {
     fn help(&self, frames: &[Frame]) -> Option<&'static str> {
         Some(match self.rule {
             "leak" | "chain-leak" if frames.iter().all(|frame| frame.hidden) => {
-                "`__tracebackhide__` hides a frame only in a mode with `filter = \"tracebackhide\"`"
+                "`__tracebackhide__` hides a frame only in a mode with `filter = \"tracebackhide\"`; if it is meant to show, list it in `allow`"
             }
             "chain-leak" if self.base.is_empty() => {
                 "only this mode has that error; if it is meant to hold the unfiltered stack, name its type in `original`"
@@ -94,7 +94,9 @@ impl<'a> FrameFault<'a> {
             "leak" | "chain-leak" => {
                 "if it is meant to show, list it in `allow`; to accept the leak for now, in `known`"
             }
-            "lost-frame" => "if it is the framework's, add it to `internal`",
+            "lost-frame" => {
+                "if it is the framework's, add it to `internal`, or to `generated` if it may also stay"
+            }
             _ => return None,
         })
     }

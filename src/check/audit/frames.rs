@@ -1,7 +1,7 @@
 //! The rules about frames: `leak`, `chain-leak`, `lost-frame`, `extra-frame` and `location`.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::align::{Change, Key, Keyed, align};
 use super::fault::{Culprit, Fault, FrameFault};
@@ -66,9 +66,6 @@ impl<'a> Audit<'a> {
         let mut culprits = Culprits::default();
         if let Some(base) = base {
             self.compare(seen, base, overflowed, &mut culprits);
-            if !overflowed {
-                self.doubled_runtime(seen, base, &mut culprits);
-            }
         }
         let blamed: HashSet<usize> = culprits
             .moved
@@ -124,8 +121,8 @@ impl<'a> Audit<'a> {
     fn compare(&self, seen: &[Frame], base: &[Frame], overflowed: bool, culprits: &mut Culprits) {
         let (mut seen, mut base) = (self.keyed(seen), self.keyed(base));
         // Where a stack overflows depends on how many frames the filter itself takes up.
-        let (shorter, longer) = (seen.len().min(base.len()), seen.len().max(base.len()));
-        if overflowed && shorter * 4 > longer {
+        let shorter = seen.len().min(base.len());
+        if overflowed && seen.len() * 4 > base.len() && seen.len() * 2 < base.len() * 3 {
             seen.truncate(shorter.div_ceil(2));
             base.truncate(shorter.div_ceil(2));
         }
@@ -171,22 +168,6 @@ impl<'a> Audit<'a> {
             .enumerate()
             .filter(|(_, frame)| matches!(frame.class, Class::User | Class::Generated));
         compared.map(|(index, frame)| Keyed { index, frame, key: self.key(frame) }).collect()
-    }
-
-    /// A filter may drop the runtime's frames or call more of them, but not repeat the baseline's.
-    fn doubled_runtime(&self, seen: &[Frame], base: &[Frame], culprits: &mut Culprits) {
-        let is_counted = |frame: &Frame| frame.class == Class::Runtime && frame.line.is_some();
-        let mut left: HashMap<Key<'_>, usize> = HashMap::new();
-        for frame in base.iter().filter(|frame| is_counted(frame)) {
-            *left.entry(self.key(frame)).or_default() += 1;
-        }
-        for (index, frame) in seen.iter().enumerate().filter(|(_, frame)| is_counted(frame)) {
-            match left.get_mut(&self.key(frame)) {
-                Some(0) => blame(&mut culprits.extra, Some(index), None, "is doubled"),
-                Some(count) => *count -= 1,
-                None => {}
-            }
-        }
     }
 }
 

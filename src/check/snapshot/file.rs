@@ -12,6 +12,8 @@ pub(crate) struct Stored {
     /// The case file, from the workspace's root.
     pub(crate) source: Option<String>,
     pub(crate) body: String,
+    /// Its format, if that is one which this release does not know.
+    pub(super) later_format: Option<u32>,
 }
 
 /// `None` if there is no such file.
@@ -44,7 +46,10 @@ pub(crate) fn read(path: &Path) -> Result<Option<Stored>, Problem> {
     let snapshot = insta::Snapshot::from_file(path).map_err(|error| damaged(&error))?;
     let body = snapshot.as_text().map(ToString::to_string).filter(|body| !body.trim().is_empty());
     let body = body.ok_or_else(|| damaged(&"it is empty below its header"))?;
-    Ok(Some(Stored { source: snapshot.metadata().source().map(str::to_owned), body }))
+    let mut header = text.lines().skip(1).take_while(|line| line.trim_end() != "---");
+    let format = header.find_map(|line| line.strip_prefix("  format: ")?.trim().parse().ok());
+    let source = snapshot.metadata().source().map(str::to_owned);
+    Ok(Some(Stored { source, body, later_format: format.filter(|format| *format > FORMAT) }))
 }
 
 /// Replaces the file at once, so that no reader and no crash sees half of it.
@@ -54,6 +59,10 @@ pub(super) fn write(path: &Path, source: &str, test: &str, body: &str) -> Result
     let text = format!(
         "---\nsource: {source}\nexpression: {test}\ninfo:\n  format: {FORMAT}\n---\n{body}\n"
     );
+    // An unchanged file is left alone, or `watch` would take each write for an edit.
+    if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
     let write = || {
         let folder = path.parent().unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;

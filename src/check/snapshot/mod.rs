@@ -41,8 +41,14 @@ impl Snapshot<'_> {
             Err(_) if policy.overwrites() => None,
             stored => stored?,
         };
+        if let Some(format) = stored.as_ref().and_then(|stored| stored.later_format) {
+            let path = shown(&self.path).display();
+            return Err(Problem::new(format!(
+                "{path} is in format {format}, which needs a later trytrace"
+            )));
+        }
         if let Some(source) = stored.as_ref().and_then(|stored| stored.source.as_deref())
-            && self.store.belongs_to_neighbour(source)
+            && self.store.belongs_to_neighbour(&self.path, source)
         {
             let path = shown(&self.path).display();
             return Err(Problem::new(format!(

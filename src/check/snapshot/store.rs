@@ -19,11 +19,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn of(root: &Root) -> Store {
-        Store {
-            folder: root.parent().join("snapshots"),
-            root: root.clone(),
-            workspace: OnceLock::new(),
-        }
+        Store { folder: root.snapshots(), root: root.clone(), workspace: OnceLock::new() }
     }
 
     pub(crate) fn path(&self, case: &str, mode: Option<&str>) -> PathBuf {
@@ -57,24 +53,34 @@ impl Store {
             .collect()
     }
 
-    /// Only the header can tell. Without one, a case of that name has to exist.
+    /// Whether a snapshot that no test here uses is still this suite's, and nobody else's.
     fn owns(&self, snapshot: &Path) -> bool {
-        match file::read(snapshot).ok().flatten().and_then(|stored| stored.source) {
-            Some(source) => source.ends_with(".toml") && !self.belongs_to_neighbour(&source),
-            None => {
-                self.case_of(snapshot).is_some_and(|case| self.root.case_of_test(&case).is_some())
-            }
+        let Some(case) = self.case_of(snapshot) else { return false };
+        if self.root.case_of_test(&case).is_some() {
+            return true;
         }
+        let source = file::read(snapshot).ok().flatten().and_then(|stored| stored.source);
+        let Some(source) = source.filter(|source| source.ends_with(".toml")) else { return false };
+        let was_here = match self.suite_in(&source, &case) {
+            Some(suite) => suite == self.root.folder || !suite.is_dir(),
+            None => Path::new(&source).iter().any(|part| self.root.folder.ends_with(part)),
+        };
+        // The case may have moved to a suite beside this one, and kept its snapshot.
+        let mut beside = std::fs::read_dir(self.root.parent()).into_iter().flatten().flatten();
+        was_here && !beside.any(|folder| folder.path().join(format!("{case}.toml")).is_file())
     }
 
-    /// Whether `source` lies in another folder beside the root, which shares this store.
-    pub(super) fn belongs_to_neighbour(&self, source: &str) -> bool {
-        let case = self.workspace().join(source);
-        let neighbour =
-            case.strip_prefix(self.root.parent()).ok().and_then(|rest| rest.iter().next());
-        neighbour
-            .map(|name| self.root.parent().join(name))
-            .is_some_and(|folder| folder != self.root.folder && folder.is_dir())
+    /// Whether the snapshot with this `source` is that of a case in a suite beside this one.
+    pub(super) fn belongs_to_neighbour(&self, snapshot: &Path, source: &str) -> bool {
+        let case = self.case_of(snapshot).unwrap_or_default();
+        let suite = self.suite_in(source, &case).filter(|suite| *suite != self.root.folder);
+        suite.is_some_and(|suite| suite.join(format!("{case}.toml")).is_file())
+    }
+
+    /// The root that `source` gives for `case`. Suites may start their sources from different folders.
+    fn suite_in(&self, source: &str, case: &str) -> Option<PathBuf> {
+        let root = source.strip_suffix(&format!("/{case}.toml"))?;
+        Some(self.root.parent().join(Path::new(root).file_name()?))
     }
 
     /// The header's name for a case file, by which `cargo insta review` finds it.

@@ -21,6 +21,7 @@ pub(super) fn can_describe(outcome: &Outcome) -> bool {
         && outcome.findings.iter().all(|finding| is_audit_rule(finding.rule))
 }
 
+/// The case's own `known` replaces any that it inherits, so it lists all the findings, or none.
 pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<String, Problem> {
     // Outcomes come in the order of finishing.
     let in_order = case
@@ -29,9 +30,11 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
         .filter_map(|mode| outcomes.iter().find(|outcome| outcome.identity.mode == mode.name));
     let outcomes: Vec<&Outcome> = in_order.collect();
     let (mut shared, mut by_mode) = (Vec::new(), String::new());
+    let mut inherits_known = false;
     for outcome in &outcomes {
         let mode = outcome.identity.mode.as_deref();
         let settings = case.settings(mode)?;
+        inherits_known |= !settings.known.is_empty();
         let trace = visible(
             outcome.trace.as_ref().expect("it can be described"),
             settings.show_runtime,
@@ -48,7 +51,11 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
         );
     }
     shared.dedup();
-    Ok(known(&outcomes) + if shared.len() == 1 { &shared[0] } else { &by_mode })
+    let mut known = known(&outcomes);
+    if known.is_empty() && inherits_known {
+        known += "known = []\n";
+    }
+    Ok(known + if shared.len() == 1 { &shared[0] } else { &by_mode })
 }
 
 type RuleAndFrames = (&'static str, Vec<String>);
@@ -162,8 +169,7 @@ fn pattern(frame: &Frame, times: usize) -> String {
     let source = frame.source.as_deref().filter(|_| frame.class == Class::User).unwrap_or_default();
     let source: String = source.chars().take(QUOTED_WIDTH).collect();
     let source = source.trim_end();
-    let is_plain = !function.contains(": ")
-        && !function.ends_with(':')
+    let is_plain = !function.replace("::", "").contains(':')
         && function.trim() == function
         && !["", "..."].contains(&function);
     if times == 1 && is_plain {

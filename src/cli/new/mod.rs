@@ -62,6 +62,7 @@ pub(super) fn run(args: &Args) -> Exit {
     std::fs::create_dir_all(folder).map_err(cannot_write)?;
     let (root, folder) = Root::enclosing(folder)?;
     let file = root.case_file(folder.join(wanted.file_name().unwrap_or_default()));
+    file.refuse_bad_name().map_err(|problem| format!("{problem}; --output names another"))?;
     let head = args.framework.head(&program, &file.path)?;
 
     let engine = args.machine.engine(Policy::UPDATE, false, false);
@@ -71,7 +72,8 @@ pub(super) fn run(args: &Args) -> Exit {
         plan
     };
     // An expectation that any error meets stands in for the snapshot, which is not to be written yet.
-    let trial_text = format!("{head}snapshot = false\nexpect.absent = [\"<no function>\"]\n");
+    let trial_text =
+        format!("{head}snapshot = false\nknown = []\nexpect.absent = [\"<no function>\"]\n");
     let mut outcomes = Vec::new();
     args.machine.execute(&engine, plan_of(&trial_text, &file).tests, |outcome| {
         outcomes.push(outcome);
@@ -94,7 +96,11 @@ pub(super) fn run(args: &Args) -> Exit {
         return reporter.finish();
     }
 
-    let case = Loader::default().load_text(&root, file.clone(), &trial_text)?;
+    let case = Loader::default().load_text(
+        &root,
+        file.clone(),
+        &trial_text.replace("\nknown = []", ""),
+    )?;
     let text = head + &draft::checks(&case, &root, &outcomes)?;
     std::fs::File::create_new(&file.path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
