@@ -30,30 +30,145 @@ fn locate_frames(site: Site<'_>) -> Option<Lines<'_>> {
     let first = site.lines(find(site.text, "    at ").or_else(|| find(site.text, "  at "))?);
     let file = frame(first.peek()?)?.file;
     // A header may be indented less than its frames suggest, as in a logged object.
-    let above = site.lines_with(first.margin.without_indent().0, "").above();
-    let mut above = above.take_while(|(_, line)| frame(line).is_none()).peekable();
-    let nearest = above.peek().copied();
-    let (at, line) =
-        above.find_map(|(at, line)| Some((at, &line[header_start(line)?..]))).or_else(|| {
-            // Any name will do for a class of error, if the frame is plainly JavaScript's.
-            let (at, line) = nearest.filter(|_| file.as_deref().is_some_and(is_script))?;
-            let line = line.trim_ascii_start();
-            header(line).filter(|(kind, _)| !kind.ends_with("Warning")).map(|_| (at, line))
-        })?;
-    Some(at.site.lines_with(first.margin, line))
+    let (margin, nesting) = first.margin.without_indent();
+    let above = Above::new(site.lines_with(margin, ""), |line| frame(line).is_some());
+    let (index, line) = under_banner(&above, |line| sure_header(without_ref(line)).is_some())
+        .or_else(|| introduced(&above, nesting))
+        .or_else(|| nearest_header(&above, file.as_deref().is_some_and(is_script)))?;
+    Some(above.sites[index].lines_with(first.margin, line))
+}
+
+/// The lines among which a header is sought, in text order.
+#[derive(Default)]
+struct Above<'a> {
+    sites: Vec<Site<'a>>,
+    lines: Vec<&'a str>,
+    /// How many of the first belong to the trace before. Its message may have taken in a banner,
+    /// so they are evidence, but never the header.
+    taken: usize,
+    /// The line at which the search stopped.
+    stop: Option<&'a str>,
+}
+
+impl<'a> Above<'a> {
+    fn new(mut from: Lines<'a>, is_stop: impl Fn(&str) -> bool) -> Self {
+        const BANNER_LINES: usize = 5;
+        // Well within the text that a stream keeps.
+        const REACH: usize = 256 << 10;
+        let floor = from.site.floor;
+        from.site.floor = floor.min(from.site.start.saturating_sub(REACH));
+        let mut above = Above::default();
+        for (at, line) in from.above() {
+            if above.taken == BANNER_LINES || is_stop(line) {
+                above.stop = Some(line);
+                break;
+            }
+            above.taken += usize::from(at.site.start < floor);
+            above.sites.push(Site { floor, ..at.site });
+            above.lines.push(line);
+        }
+        above.sites.reverse();
+        above.lines.reverse();
+        above
+    }
+
+    /// The lines that may be the header, with their places and without their indentation.
+    fn candidates(&self) -> impl DoubleEndedIterator<Item = (usize, &'a str)> {
+        self.lines.iter().map(|line| line.trim_ascii_start()).enumerate().skip(self.taken)
+    }
+}
+
+/// The header under the banner of an uncaught error.
+fn under_banner<'a>(
+    above: &Above<'a>,
+    is_header: impl Fn(&str) -> bool,
+) -> Option<(usize, &'a str)> {
+    // A banner above these was for a process that has ended, or for a value that is no error.
+    let is_end = |line: &&str| {
+        let line = line.trim_ascii();
+        line.starts_with("Node.js v") || line == "Thrown at:"
+    };
+    let start = above.lines.iter().rposition(is_end).unwrap_or(0);
+    // The first banner counts: a later one is a child process's, quoted in the message.
+    above.candidates().find(|&(index, line)| {
+        index > start && ends_in_banner(&above.lines[..index]) && is_header(line)
+    })
+}
+
+/// Whether the last lines are a location, a source line and its carets, and perhaps blank ones.
+fn ends_in_banner(lines: &[&str]) -> bool {
+    (0..=2).any(|blanks| {
+        let banner = lines.len().checked_sub(3 + blanks).map(|start| &lines[start..]);
+        let Some([place, _, carets, gap @ ..]) = banner else { return false };
+        let Some((file, _)) = trailing_number(place.trim_ascii(), ":") else { return false };
+        let points = match carets.trim_ascii() {
+            // Node draws none at the end of the input, or far along a minified line.
+            "" => blanks == 1 && is_script(file),
+            carets => carets.bytes().all(|byte| byte == b'^'),
+        };
+        points && gap.iter().all(|line| is_blank(line))
+    })
+}
+
+/// The header of a cause, or of an item in a list, whose owner is not being read.
+fn introduced<'a>(above: &Above<'a>, nesting: usize) -> Option<(usize, &'a str)> {
+    let lines = &above.lines;
+    // No line of a nested error is indented less than its header.
+    let outer = lines.iter().rposition(|line| indent(line) < nesting && !is_blank(line));
+    let start = outer.map_or(0, |outer| outer + 1);
+    let own = |index: usize| {
+        let line =
+            lines.get(index).filter(|line| index >= above.taken && indent(line) == nesting)?;
+        Some(&line[nesting..])
+    };
+    let cause = (start..lines.len()).find_map(|at| Some((at, own(at)?.strip_prefix(CAUSE)?)));
+    let ends_item = |line: &str| line.ends_with(',') && indent(line) == nesting + FRAME_INDENT;
+    let item = || {
+        let line = own(start)?;
+        let line = match outer {
+            Some(outer) => lines[outer].trim_ascii_end().ends_with('[').then_some(line)?,
+            // After a comma, this may as well be a property, with its key in front.
+            None => above
+                .stop
+                .is_some_and(ends_item)
+                .then(|| &line[header_start(line).unwrap_or(0)..])?,
+        };
+        Some((start, line))
+    };
+    cause.or_else(item).filter(|(_, line)| sure_header(without_ref(line)).is_some())
+}
+
+/// The best guess at a header, where nothing above shows which line it is.
+fn nearest_header<'a>(above: &Above<'a>, in_script: bool) -> Option<(usize, &'a str)> {
+    let kind = |line| header(line).map(|(kind, _)| kind);
+    let named = above.candidates().rev().find_map(|(index, line)| {
+        // `NotFound [Error]` is a subclass that has not set its name.
+        let subclass = || kind(line).filter(|kind| kind.ends_with("Error]")).map(|_| 0);
+        Some((index, &line[header_start(line).or_else(subclass)?..]))
+    });
+    named.or_else(|| {
+        // Any name will do for a class of error, if the frame is plainly JavaScript's.
+        let (index, line) = above.candidates().next_back().filter(|_| in_script)?;
+        kind(line).filter(|kind| !kind.ends_with("Warning")).map(|_| (index, line))
+    })
 }
 
 /// An error with no frames of its own is printed as `[Type: message] {`, above its properties.
 fn locate_stackless(site: Site<'_>) -> Option<Lines<'_>> {
     let property = site.lines_from("  [cause]: ").or_else(|| site.lines_from("  [errors]: ["))?;
-    let mut above =
-        property.above().take_while(|(_, line)| !line.contains(CAUSE) && !line.contains(ERRORS));
-    let (last, line) = above.find(|(_, line)| indent(line) == 0)?;
-    let mut message = [(last, line)].into_iter().chain(above);
+    let is_property = |line: &str| line.contains(CAUSE) || line.contains(ERRORS);
+    let mut upwards = property.above().take_while(|(_, line)| !is_property(line));
+    let (last, line) = upwards.find(|(_, line)| indent(line) == 0)?;
     line.strip_suffix("] {")?;
-    let (at, line, word) = message.find_map(|(at, line)| Some((at, line, header_start(line)?)))?;
-    let start = line.get(word.checked_sub(1)?..)?;
-    start.starts_with('[').then(|| at.site.lines_with(at.margin, start))
+    let above = Above::new(last.following(), is_property);
+    let opens = |line: &str| without_ref(line).strip_prefix('[').is_some_and(is_stackless);
+    let (index, line) = under_banner(&above, opens).or_else(|| {
+        let mut upwards = above.candidates().rev();
+        let (index, line, word) =
+            upwards.find_map(|(index, line)| Some((index, line, header_start(line)?)))?;
+        Some((index, line.get(word.checked_sub(1)?..).filter(|start| start.starts_with('['))?))
+    })?;
+    Some(above.sites[index].lines_with(last.margin, line))
 }
 
 fn is_script(file: &str) -> bool {
@@ -96,6 +211,22 @@ fn header(line: &str) -> Option<(&str, &str)> {
     Some((&line[..line.len() - rest.len()], after_type(rest)?))
 }
 
+/// Splits a line that is known to be a header, and so may have a name of several words.
+fn sure_header(line: &str) -> Option<(&str, &str)> {
+    header(line).or_else(|| {
+        let (name, rest) = line.split_at(line.find(':')?);
+        let is_name = name.starts_with(char::is_alphabetic)
+            && name.chars().all(|letter| letter.is_alphanumeric() || letter == ' ');
+        is_name.then_some((name, after_type(rest)?))
+    })
+}
+
+/// Skips the `<ref *1> ` of an error that refers to itself.
+fn without_ref(text: &str) -> &str {
+    let marked = text.strip_prefix("<ref *").and_then(|rest| rest.split_once("> "));
+    marked.map_or(text, |(_, text)| text)
+}
+
 fn read(lines: &mut Lines<'_>) -> Option<Trace> {
     let (root, has_properties) = error(lines.peek()?, lines, 0)?;
     let mut tree = Tree::new(root);
@@ -107,22 +238,26 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
 
 /// Reads the error whose header is `text`, on the current line, and says whether properties follow.
 fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Trace, bool)> {
-    let text = text
-        .strip_prefix("<ref *")
-        .and_then(|rest| rest.split_once("> "))
-        .map_or(text, |(_, text)| text);
+    let text = without_ref(text);
     if let Some(text) = text.strip_prefix('[') {
         return stackless(text, lines, nesting);
     }
     // `undefined,` is some other value in a list.
-    let (kind, first) = header(text).filter(|(kind, _)| !kind.ends_with(','))?;
+    let (kind, first) = sure_header(text).filter(|(kind, _)| !kind.ends_with(','))?;
     lines.advance();
     let mut later = Vec::new();
-    while let Some(line) = Some(lines.peek()?).filter(|line| frame(line).is_none()) {
+    let (mut may_quote, mut quoted_until) = (false, 0);
+    loop {
+        let line = lines.peek()?;
+        if lines.site.start >= quoted_until && frame(line).is_some() {
+            let Some(own) = may_quote.then(|| own_frames(*lines, nesting)).flatten() else { break };
+            quoted_until = own;
+        }
         // The value was no error, and this is what comes after it.
         if later.len() == MAX_GAP || (nesting > 0 && indent(line) < nesting && !is_blank(line)) {
             return None;
         }
+        may_quote = may_quote || header_start(line).is_some() || ends_in_banner(&later);
         later.push(dedent(line, nesting));
         lines.advance();
     }
@@ -132,9 +267,42 @@ fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Tr
     Some((trace, has_properties))
 }
 
+/// Where an error's own frames start, if those at `lines` are quoted in its message.
+///
+/// A failed command's message ends in its output, so a blank line and no header precede them.
+fn own_frames(lines: Lines<'_>, nesting: usize) -> Option<usize> {
+    let mut after_blank = false;
+    for (at, line) in lines.below() {
+        let (depth, text) = (indent(line), line.trim_ascii());
+        if after_blank && depth == nesting + FRAME_INDENT && frame(line).is_some() {
+            return Some(at.site.start);
+        }
+        after_blank = text.is_empty();
+        let is_header = || header(text).is_some() || header_start(text).is_some();
+        if !after_blank && (depth < nesting || (depth == nesting && is_header())) {
+            break;
+        }
+    }
+    None
+}
+
+/// Whether the text after a `[` is an error, and not a value such as `[Function: f]`.
+fn is_stackless(text: &str) -> bool {
+    const VALUES: [&str; 8] =
+        ["Function", "Getter", "Setter", "Number", "String", "Boolean", "Symbol", "BigInt"];
+    text.split([']', ':']).next().and_then(header_start) == Some(0)
+        || header(text).is_some_and(|(kind, message)| {
+            !(message.is_empty()
+                || message.starts_with("null prototype]")
+                || VALUES.iter().any(|value| kind.ends_with(value)))
+        })
+}
+
 /// Reads `[Type: message]`, from after its bracket.
 fn stackless<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Trace, bool)> {
-    header_start(text.split([']', ':']).next()?).filter(|start| *start == 0)?;
+    if !is_stackless(text) {
+        return None;
+    }
     let mut texts = Vec::new();
     let later = lines.below().map(|(at, line)| (at, dedent(line, nesting)));
     for (at, line) in [(*lines, text)].into_iter().chain(later) {

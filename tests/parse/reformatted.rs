@@ -197,10 +197,11 @@ fn a_text_that_is_cut_off_gives_no_frame_that_the_whole_lacks() {
             .collect()
     }
     let mut rng = Rng::with_seed(4);
-    // A traceback quoted in a listing is all that is left when the listing's own error is cut off.
+    // A trace quoted in a listing or a message is all that is left when its owner's is cut off.
     let is_fair = |record: &&Record| {
         !["none", "mlir", "autograph"].contains(&&*record.format)
             && !record.id.contains("tricky-source")
+            && !record.id.starts_with("v8-lines-exec-")
     };
     for record in originals().iter().filter(is_fair) {
         let all =

@@ -215,3 +215,31 @@ fn text_above_a_trace_is_not_taken_for_its_first_line() {
     let java = "a.Busy: no\n\tat a.B.c(B.java:1)\n";
     assert_eq!(only(&format!("java.io.IOException: lone\nINFO retrying\n{java}")), only(java));
 }
+
+#[test]
+fn a_nested_v8_error_keeps_its_header_when_its_owner_is_cut_off() {
+    for (id, start) in [("v8-lines-cause", "  [cause]"), ("v8-lines-members", "  [errors]")] {
+        let text = all_records().into_iter().find(|record| record.id == id).unwrap().text;
+        let owner = only(&text);
+        let nested: Vec<_> = owner.cause.as_deref().into_iter().chain(&owner.members).collect();
+        let found = find(&text[text.find(start).unwrap()..]);
+        assert_eq!(found.iter().map(|found| &found.trace).collect::<Vec<_>>(), nested, "{id}");
+    }
+}
+
+#[test]
+fn a_v8_banner_needs_no_blank_line_and_ends_with_its_process() {
+    let banner = "/app/a.js:1\nthrow e\n^\n";
+    let error = "RangeError: a\nTypeError: b\n    at f (a.js:1:1)\n";
+    assert_eq!(only(&format!("{banner}{error}")).message, "a\nTypeError: b");
+    assert_eq!(only(&format!("{banner}oops\n\nNode.js v20.20.2\n{error}")).message, "b");
+    assert_eq!(find(&format!("{banner}oops\nThrown at:\n    at a.js:1:1\n")), []);
+}
+
+#[test]
+fn a_v8_message_that_ends_in_a_blank_line_keeps_its_frames_from_the_error_above() {
+    let first = "a.js:1\nthrow e\n^\n\nError: a\nError: b\n    at f (a.js:1:1)\n";
+    let found = find(&format!("{first}Error: c\n\n    at g (a.js:2:1)\n"));
+    let names: Vec<_> = found.iter().map(|found| functions(&found.trace)).collect();
+    assert_eq!(names, [["f"], ["g"]]);
+}
