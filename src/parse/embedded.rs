@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::autograph::{self, HEADER, frame_line, indent_of};
 use super::mlir;
+use super::text::{is_blank, unescape};
 use crate::Trace;
 
 /// What stands in a message for a stack that was taken out.
@@ -63,7 +64,7 @@ fn extract_quoted_blocks(text: &str) -> Option<(Vec<Trace>, String)> {
         let frames = trace.frames.iter_mut();
         let texts = frames.flat_map(|frame| [&mut frame.file, &mut frame.source]).flatten();
         for text in texts.chain([&mut trace.message]) {
-            *text = unquote(text);
+            *text = unescape(text);
         }
     }
     Some((traces, rest))
@@ -82,31 +83,6 @@ fn quoted_lines(text: &str) -> Vec<&str> {
     }
     lines.push(&text[start..]);
     lines
-}
-
-/// Undoes the escapes that `repr` writes in a string.
-fn unquote(mut text: &str) -> String {
-    let mut plain = String::new();
-    while let Some((before, escape)) = text.split_once('\\') {
-        let code_point = |digits: usize| {
-            let code = u32::from_str_radix(escape.get(1..=digits)?, 16).ok()?;
-            Some((char::from_u32(code)?, digits + 1))
-        };
-        let decoded = match escape.chars().next() {
-            Some('t') => Some(('\t', 1)),
-            Some('r') => Some(('\r', 1)),
-            Some('x') => code_point(2),
-            Some('u') => code_point(4),
-            Some('U') => code_point(8),
-            Some(literal @ ('\\' | '\'')) => Some((literal, 1)),
-            _ => None,
-        };
-        let (character, length) = decoded.unwrap_or(('\\', 0));
-        plain += before;
-        plain.push(character);
-        text = &escape[length..];
-    }
-    plain + text
 }
 
 const NODE_HEADER_START: &str = "Detected at node ";
@@ -133,7 +109,7 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
         }
         // Each frame that was taken out of the stack has left its blank line.
         let mut past_blanks = lines.clone();
-        while past_blanks.next_if(is_blank).is_some() {}
+        while past_blanks.next_if(|line| is_blank(line)).is_some() {}
         if past_blanks.peek().and_then(|line| frame_line(line)).is_some() {
             lines = past_blanks;
         }
@@ -144,7 +120,7 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
             let is_source =
                 |line: &&str| line.strip_prefix(indent).is_some_and(|s| s.starts_with("  "));
             frame.source = lines.next_if(is_source).map(|line| line.trim().into());
-            while lines.next_if(is_blank).is_some() {}
+            while lines.next_if(|line| is_blank(line)).is_some() {}
             trace.frames.push(frame);
         }
         if !trace.frames.is_empty() {
@@ -153,10 +129,6 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
         }
     }
     Some((traces, rest))
-}
-
-fn is_blank(line: &&str) -> bool {
-    line.trim().is_empty()
 }
 
 #[cfg(test)]

@@ -31,6 +31,7 @@ pub use embedded::embedded;
 pub(crate) use embedded::without_stacks;
 pub use regex_format::{RegexFormat, RegexFormatError};
 pub use scanner::Scanner;
+pub(crate) use text::unescape;
 
 use crate::Trace;
 use formats::Builtin;

@@ -106,3 +106,29 @@ pub(super) fn sounds_like_error(name: &str) -> bool {
     ];
     ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
+
+/// Undoes the escapes that Python's `repr` writes in a string.
+pub(crate) fn unescape(mut text: &str) -> String {
+    let mut plain = String::new();
+    while let Some((before, escape)) = text.split_once('\\') {
+        let code_point = |digits: usize| {
+            let code = u32::from_str_radix(escape.get(1..=digits)?, 16).ok()?;
+            Some((char::from_u32(code)?, digits + 1))
+        };
+        let decoded = match escape.chars().next() {
+            Some('n') => Some(('\n', 1)),
+            Some('t') => Some(('\t', 1)),
+            Some('r') => Some(('\r', 1)),
+            Some('x') => code_point(2),
+            Some('u') => code_point(4),
+            Some('U') => code_point(8),
+            Some(literal @ ('\\' | '\'' | '"')) => Some((literal, 1)),
+            _ => None,
+        };
+        let (character, length) = decoded.unwrap_or(('\\', 0));
+        plain += before;
+        plain.push(character);
+        text = &escape[length..];
+    }
+    plain + text
+}

@@ -6,6 +6,7 @@ use super::{Audit, Pair, has_internal_frames};
 use crate::case::Rewrite;
 use crate::check::normalise::{after_type, own_words, wrapped_error};
 use crate::finding::{Finding, Row, Sign, abridged};
+use crate::parse::unescape;
 use crate::pattern::Text;
 use crate::trace::Trace;
 
@@ -174,19 +175,17 @@ fn only_quotes(error: &Trace) -> bool {
 /// The string whose `repr` this is. A `KeyError` prints its message that way.
 fn unquoted(text: &str) -> Option<String> {
     let quote = text.chars().next().filter(|quote| ['\'', '"'].contains(quote))?;
-    let mut chars = text[1..].strip_suffix(quote)?.chars();
-    let mut plain = String::new();
-    while let Some(c) = chars.next() {
-        if c != '\\' {
-            plain.push(c);
-            continue;
-        }
-        match chars.next()? {
-            'n' => plain.push('\n'),
-            't' => plain.push('\t'),
-            itself @ ('\\' | '\'' | '"') => plain.push(itself),
-            other => plain.extend(['\\', other]),
-        }
+    text[1..].strip_suffix(quote).map(unescape)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unquoted;
+
+    #[test]
+    fn every_escape_of_a_repr_is_undone() {
+        let repr = r#"'\n\t\r\x1b\u200b\U000e0001 \\n \' \" \d'"#;
+        assert_eq!(unquoted(repr).unwrap(), "\n\t\r\x1b\u{200b}\u{e0001} \\n ' \" \\d");
+        assert_eq!(unquoted("'open"), None);
     }
-    Some(plain)
 }
