@@ -5,6 +5,8 @@
 
 mod error;
 mod map;
+#[cfg_attr(not(feature = "source-map"), allow(dead_code))]
+mod path;
 mod place;
 mod python;
 pub mod translate;
@@ -16,11 +18,13 @@ mod v3;
 pub use error::BadSourceMap;
 pub use error::{SyntaxError, TreesDiffer};
 pub use map::SourceMap;
+#[cfg_attr(not(feature = "source-map"), allow(unused_imports))]
+pub(crate) use path::{relative_path, without_dots};
 pub use place::Origin;
 pub use python::{Node, NodeId, PythonSource};
+pub(crate) use url::file_path;
 
 /// Runs the manual's examples.
 #[cfg(all(doctest, feature = "source-map"))]
 #[doc = include_str!("../../docs/generated-code.md")]
 struct Manual;
-pub(crate) use url::file_path;

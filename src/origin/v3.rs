@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use oxc_sourcemap::Token;
 
 use super::map::{GeneratedFile, Segment};
-use super::{BadSourceMap, Origin, SourceMap, url};
+use super::{BadSourceMap, Origin, SourceMap, relative_path, url, without_dots};
 
 impl SourceMap {
     /// The map that a generated file names in its `sourceMappingURL` comment, if it has one.
@@ -217,22 +217,5 @@ fn relative_url(file: &str, base: &Path) -> String {
     else {
         return file.into();
     };
-    let folder = base.parent().unwrap_or(&base);
-    let shared = folder.iter().zip(&target).take_while(|(left, right)| left == right).count();
-    let up = folder.iter().skip(shared).map(|_| "..".into());
-    let down = target.iter().skip(shared).map(|name| name.to_string_lossy().replace('%', "%25"));
-    up.chain(down).collect::<Vec<_>>().join("/")
-}
-
-/// Takes out `.` and `..` as a URL does, without looking at the disk.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
-            _ => plain.push(component),
-        }
-    }
-    plain
+    relative_path(&target, &base).replace('%', "%25")
 }
