@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::case::Settings;
 use crate::parse;
-use crate::run::replace_folder;
+use crate::run::{SESSION_PREFIX, replace_folder, session_pattern};
 use crate::trace::Trace;
 
 /// A regex and its replacement, behind a cheap test: most messages need no regex compiled.
@@ -19,7 +19,7 @@ struct Rule {
 }
 
 macro_rules! rule {
-    ($applies:expr, $regex:literal => $replacement:literal) => {
+    ($applies:expr, $regex:expr => $replacement:literal) => {
         Rule {
             applies: $applies,
             regex: LazyLock::new(|| Regex::new($regex).expect("a valid regex")),
@@ -38,7 +38,7 @@ static BETWEEN_RUNS: [Rule; 6] = [
     rule!(|text| has_digits(text, 14), r"(?-u)\b(1[2-4][0-9]{13}|9[3-9][0-9]{12}|10[0-9]{13}|(18|2[5-8])[0-9]{13})\b" => "[address]"),
     rule!(|text| text.contains("[temp]"), r#"\[temp\][/\\][^/\\ \t\n"'`:,)\]]+"# => "[temp]"),
     rule!(|text| text.contains("[scratch]"), r"(?-u)\[scratch\][/\\]tmp[a-z0-9_]{8}" => "[temp]"),
-    rule!(|text| text.contains("trytrace-"), r#"[^ \t\n"'`(=]*trytrace-[0-9a-zA-Z]{6}[/\\]([0-9]+|probe\.py)"# => "[scratch]"),
+    rule!(|text| text.contains(SESSION_PREFIX), &format!(r#"[^ \t\n"'`(=]*{}[/\\]([0-9]+|probe\.py)"#, session_pattern()) => "[scratch]"),
 ];
 
 /// What also differs between machines, and between edits above the failure.

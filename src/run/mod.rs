@@ -30,6 +30,9 @@ use crate::trace::Trace;
 pub(crate) use annotate::annotate_printed;
 pub(crate) use paths::replace_folder;
 use process::Finished;
+#[cfg(feature = "cli")]
+pub(crate) use session::is_session;
+pub(crate) use session::{SESSION_PREFIX, session_pattern};
 use session::{Scratch, Session};
 
 /// One run to be made.

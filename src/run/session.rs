@@ -18,6 +18,23 @@ use crate::document::Problem;
 /// The variable by which the janitor knows our processes. Its value ends in `/`.
 pub(super) const MARK: &str = "TRYTRACE_SCRATCH";
 
+/// A session's folder is named with this, and then so many random letters and digits.
+pub(crate) const SESSION_PREFIX: &str = "trytrace-";
+const RANDOM_LENGTH: usize = 6;
+
+/// A regex for the names that `is_session` accepts.
+pub(crate) fn session_pattern() -> String {
+    format!("{SESSION_PREFIX}[0-9a-zA-Z]{{{RANDOM_LENGTH}}}")
+}
+
+/// Whether `name` is that of a session's folder, ours or another harness's.
+#[cfg(feature = "cli")]
+pub(crate) fn is_session(name: &std::ffi::OsStr) -> bool {
+    name.to_str().and_then(|name| name.strip_prefix(SESSION_PREFIX)).is_some_and(|random| {
+        random.len() == RANDOM_LENGTH && random.chars().all(|c| c.is_ascii_alphanumeric())
+    })
+}
+
 pub(super) struct Session {
     folder: PathBuf,
     janitor: Option<Child>,
@@ -34,7 +51,10 @@ pub(super) struct Scratch {
 impl Session {
     pub(super) fn start() -> Result<Session, Problem> {
         let start = || -> io::Result<Session> {
-            let owner = tempfile::Builder::new().prefix("trytrace-").tempdir()?;
+            let owner = tempfile::Builder::new()
+                .prefix(SESSION_PREFIX)
+                .rand_bytes(RANDOM_LENGTH)
+                .tempdir()?;
             // Programs report resolved paths, and on Windows a resolved path has a prefix that they drop.
             let folder =
                 if cfg!(unix) { owner.path().canonicalize()? } else { owner.path().to_owned() };

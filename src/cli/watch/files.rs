@@ -10,6 +10,7 @@ use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use walkdir::WalkDir;
 
 use crate::case::Root;
+use crate::run::is_session;
 
 /// One save is several events, this close together.
 const SETTLE: Duration = Duration::from_millis(4);
@@ -238,13 +239,6 @@ fn is_ours(entry: &walkdir::DirEntry) -> bool {
     let name = entry.file_name();
     entry.depth() == 0
         || !(crate::case::is_passed_over(entry) || name == "__pycache__" || is_session(name))
-}
-
-fn is_session(name: &std::ffi::OsStr) -> bool {
-    let random = name.to_str().and_then(|name| name.strip_prefix("trytrace-"));
-    random.is_some_and(|random| {
-        random.len() == 6 && random.chars().all(|c| c.is_ascii_alphanumeric())
-    })
 }
 
 fn is_source(path: &Path) -> bool {
