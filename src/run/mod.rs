@@ -28,6 +28,8 @@ use crate::parse::Format;
 use crate::trace::Trace;
 
 pub(crate) use annotate::annotate_printed;
+#[cfg(feature = "cli")]
+pub(crate) use node::{SCRIPTS, linked_packages};
 pub(crate) use paths::replace_folder;
 use process::Finished;
 #[cfg(feature = "cli")]

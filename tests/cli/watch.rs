@@ -125,3 +125,47 @@ fn a_command_reruns_on_any_edit_in_the_project() {
     save(&project, "tools/app.py", "raise ValueError");
     assert_eq!(watch.round(), ["FAIL  case"]);
 }
+
+#[test]
+fn a_file_that_no_case_opened_reruns_every_case() {
+    let source =
+        "import os, sys\nraise ValueError([os.path.getsize(e) for e in os.scandir(sys.argv[1])])";
+    let rest = "args = ['{project}/data/deep']\nexpect.message = '[1]'";
+    let project = Project::with_case(&case(source, rest));
+    project.write("data/deep/a", "1");
+    let watch = Watch::start(&project);
+    assert_eq!(watch.round(), ["pass  case"]);
+    save(&project, "data/deep/b", "1");
+    assert_eq!(watch.round(), ["FAIL  case"]);
+    std::fs::remove_file(project.path("data/deep/a")).unwrap();
+    assert_eq!(watch.round(), ["pass  case"]);
+    save(&project, "data/deep/b", "22");
+    assert_eq!(watch.round(), ["FAIL  case"]);
+}
+
+#[test]
+fn an_editors_temporary_file_reruns_nothing_more() {
+    let project = Project::with_case(PASSING);
+    project.write("cases/other.toml", PASSING);
+    let watch = Watch::start(&project);
+    assert_eq!(watch.round().len(), 2);
+    project.write("cases/case.tmp", PASSING);
+    std::fs::rename(project.path("cases/case.tmp"), project.path("cases/case.toml")).unwrap();
+    assert_eq!(watch.round(), ["pass  case"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_package_is_followed_even_under_a_folder_named_snapshots() {
+    let rest = "language = 'node'\nexpect.message = 'one'";
+    let project = Project::with_case(&case("require('linked')", rest));
+    project
+        .write("node_modules/.keep", "")
+        .write("../snapshots/linked/index.js", "throw Error('one')");
+    let link = project.path("node_modules/linked");
+    std::os::unix::fs::symlink(project.path("../snapshots/linked"), link).unwrap();
+    let watch = Watch::start(&project);
+    assert_eq!(watch.round(), ["pass  case"]);
+    save(&project, "../snapshots/linked/index.js", "throw Error('two')");
+    assert_eq!(watch.round(), ["FAIL  case"]);
+}

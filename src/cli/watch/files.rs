@@ -3,19 +3,24 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use notify::event::{AccessKind, AccessMode, ModifyKind};
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use walkdir::WalkDir;
 
 use crate::case::Root;
-use crate::run::is_session;
+use crate::check::snapshot::Store;
+use crate::run::{SCRIPTS, is_session, linked_packages};
 
 /// One save is several events, this close together.
 const SETTLE: Duration = Duration::from_millis(4);
-const SOURCE_EXTENSIONS: &[&str] =
-    &["py", "rs", "js", "mjs", "cjs", "ts", "toml", "sh", "go", "java"];
+/// An editor's temporary file is gone again within this time.
+const SETTLE_UNCLAIMED: Duration = Duration::from_millis(100);
+/// A file written during a round, such as a log of the report, may get its last line this late.
+const AFTERMATH: Duration = Duration::from_millis(500);
+/// Beside those of Node's scripts.
+const SOURCE_EXTENSIONS: &[&str] = &["py", "rs", "toml", "sh", "go", "java"];
 
 /// A file, whatever links lead to it. Every JAX case rests on a thousand, hence no path.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,8 +31,10 @@ pub(super) struct Changes {
     pub(super) files: HashSet<FileId>,
     /// A file changed that a program with unknown inputs may read.
     pub(super) affects_open: bool,
-    /// A new module may be what some import finds now, or events were lost.
+    /// Something changed that any program may rest on unseen, or events were lost.
     pub(super) affects_everything: bool,
+    /// What changed in a project beside cases and snapshots, and whether it began by being created.
+    touched: HashMap<PathBuf, bool>,
 }
 
 pub(super) struct Files {
@@ -37,11 +44,15 @@ pub(super) struct Files {
     folders: HashSet<PathBuf>,
     /// Folders whose new subfolders are watched as well.
     trees: Vec<PathBuf>,
-    projects: Vec<PathBuf>,
+    suites: Vec<PathBuf>,
+    stores: Vec<PathBuf>,
     /// The Python files that the watched folders are known to hold.
     modules: HashSet<PathBuf>,
     round_began: SystemTime,
-    /// Changes from before their folder was watched.
+    round_ended: Instant,
+    /// What was written during the last round, and is no source.
+    outputs: HashSet<PathBuf>,
+    /// Changes from during the round, or from before their folder was watched.
     missed: Changes,
 }
 
@@ -60,9 +71,12 @@ impl Files {
             ids: HashMap::new(),
             folders: HashSet::new(),
             trees: Vec::new(),
-            projects: Vec::new(),
+            suites: Vec::new(),
+            stores: Vec::new(),
             modules: HashSet::new(),
             round_began: SystemTime::now(),
+            round_ended: Instant::now(),
+            outputs: HashSet::new(),
             missed: Changes::default(),
         })
     }
@@ -71,28 +85,26 @@ impl Files {
         for folder in [&root.project, &root.project.join("src"), root.parent()] {
             self.watch_folder(&resolved(folder))?;
         }
-        self.projects.push(resolved(&root.project));
-        for tree in [resolved(&root.folder), resolved(&root.parent().join("snapshots"))] {
-            self.watch_tree(&tree)?;
-            self.trees.push(tree);
+        let (suite, store) = (resolved(&root.folder), resolved(&Store::of(root).folder));
+        self.suites.push(suite.clone());
+        self.stores.push(store.clone());
+        [resolved(&root.project), suite, store].into_iter().try_for_each(|top| self.add_tree(top))
+    }
+
+    /// Watches the packages that are linked into a `node_modules` in reach of `folder`, and theirs.
+    pub(super) fn watch_linked_packages(&mut self, folder: &Path) -> notify::Result<()> {
+        for package in linked_packages(&resolved(folder)) {
+            if !self.trees.contains(&package) {
+                self.add_tree(package.clone())?;
+                self.watch_linked_packages(&package)?;
+            }
         }
         Ok(())
     }
 
-    /// Watches the whole of each project, which only programs with unknown inputs are worth.
-    pub(super) fn watch_projects(&mut self) -> notify::Result<()> {
-        for project in std::mem::take(&mut self.projects) {
-            let is_edited = |path: &PathBuf| is_source(path) && self.is_newer_than_round(path);
-            let is_edited = WalkDir::new(&project)
-                .into_iter()
-                .filter_entry(is_ours)
-                .flatten()
-                .map(walkdir::DirEntry::into_path)
-                .any(|path| is_edited(&path));
-            self.missed.affects_open |= is_edited;
-            self.watch_tree(&project)?;
-            self.trees.push(project);
-        }
+    fn add_tree(&mut self, top: PathBuf) -> notify::Result<()> {
+        self.watch_tree(&top)?;
+        self.trees.push(top);
         Ok(())
     }
 
@@ -126,13 +138,23 @@ impl Files {
         Ok(Some(id))
     }
 
-    /// Blocks until something changes.
-    pub(super) fn wait(&mut self) -> notify::Result<Changes> {
+    /// Takes in what changed while the programs ran.
+    pub(super) fn end_round(&mut self) -> notify::Result<()> {
         let mut changes = std::mem::take(&mut self.missed);
-        // Programs may write logs into the project, so only source counts from while they ran.
+        self.outputs.clear();
+        // The last program's events may still be on their way.
+        std::thread::sleep(SETTLE);
         while let Ok(event) = self.events.try_recv() {
             self.note(&event?, true, &mut changes)?;
         }
+        (self.missed, self.round_ended) = (changes, Instant::now());
+        Ok(())
+    }
+
+    /// Blocks until something changes. `is_input` says whether any case is known to read a file.
+    pub(super) fn wait(&mut self, is_input: &dyn Fn(FileId) -> bool) -> notify::Result<Changes> {
+        let mut changes = std::mem::take(&mut self.missed);
+        let mut deadline = None;
         loop {
             let is_quiet =
                 changes.files.is_empty() && !changes.affects_open && !changes.affects_everything;
@@ -141,19 +163,49 @@ impl Files {
             } else {
                 self.events.recv_timeout(SETTLE).ok()
             };
-            let Some(event) = event else { break };
-            self.note(&event?, false, &mut changes)?;
+            if let Some(event) = event {
+                self.note(&event?, false, &mut changes)?;
+                continue;
+            }
+            let mut touched = changes.touched.iter();
+            if !touched.any(|(path, is_new)| self.is_unclaimed(path, *is_new, is_input)) {
+                break;
+            }
+            if *deadline.get_or_insert_with(|| Instant::now() + SETTLE_UNCLAIMED) < Instant::now() {
+                changes.affects_everything = true;
+                break;
+            }
+        }
+        for gone in changes.touched.keys().filter(|path| !path.exists()) {
+            self.modules.remove(gone);
         }
         self.round_began = SystemTime::now();
         Ok(changes)
     }
 
-    fn note(
-        &mut self,
-        event: &Event,
-        only_source: bool,
-        changes: &mut Changes,
-    ) -> notify::Result<()> {
+    /// Whether the lists of what was read cannot tell who depends on this change. They miss what
+    /// native code opens, and every look at a folder or at whether a file exists.
+    fn is_unclaimed(&self, path: &Path, is_new: bool, is_input: &dyn Fn(FileId) -> bool) -> bool {
+        if !path.exists() {
+            return !is_new;
+        }
+        if path.is_dir() {
+            let mut inside = WalkDir::new(path).into_iter().flatten();
+            return !self.is_in_suite(path)
+                || inside.any(|entry| !entry.file_type().is_dir() && !self.is_case(entry.path()));
+        }
+        !is_module(path) && !self.known(path).is_some_and(is_input)
+    }
+
+    fn is_in_suite(&self, path: &Path) -> bool {
+        self.suites.iter().any(|suite| path.starts_with(suite))
+    }
+
+    fn is_case(&self, path: &Path) -> bool {
+        is_toml(path) && self.is_in_suite(path)
+    }
+
+    fn note(&mut self, event: &Event, in_round: bool, changes: &mut Changes) -> notify::Result<()> {
         changes.affects_everything |= event.need_rescan();
         let moves = matches!(
             event.kind,
@@ -168,7 +220,9 @@ impl Files {
             if is_litter || is_session(name) {
                 continue;
             }
-            if moves && (path.is_dir() || self.folders.contains(path)) {
+            let is_folder = path.is_dir() || self.folders.contains(path);
+            let is_in_tree = self.trees.iter().any(|tree| path.starts_with(tree));
+            if moves && is_folder {
                 // Whatever was followed under it has come or gone, with no event of its own.
                 changes.files.extend(
                     self.ids.iter().filter(|(file, _)| file.starts_with(path)).map(|(_, id)| *id),
@@ -181,18 +235,30 @@ impl Files {
                     .filter_map(|file| Some(file.parent()?.to_owned()))
                     .collect();
                 followed.iter().try_for_each(|folder| self.watch_folder(folder))?;
-                if self.trees.iter().any(|tree| path.starts_with(tree)) {
+                if is_in_tree {
                     self.watch_tree(path)?;
                 }
             }
-            let is_snapshot = path.iter().any(|part| part == "snapshots");
-            // A case file tells of itself by its id, and is no other case's input.
-            let is_other_case = self.known(path).is_some()
-                && path.extension().is_some_and(|extension| extension == "toml");
-            changes.affects_open |=
-                !is_snapshot && !is_other_case && (!only_source || is_source(path));
             changes.affects_everything |=
                 is_module(path) && path.is_file() && self.modules.insert(path.clone());
+            // Programs may write logs into the project, so only source counts from while they ran.
+            if in_round && !is_source(path) {
+                self.outputs.insert(path.clone());
+                continue;
+            }
+            let is_output = self.outputs.contains(path) && self.round_ended.elapsed() < AFTERMATH;
+            let is_snapshot = self.stores.iter().any(|store| path.starts_with(store));
+            // A case file tells of itself by its id, and is no other case's input.
+            let is_other_case = self.known(path).is_some() && self.is_case(path);
+            if is_output || is_snapshot || is_other_case {
+                continue;
+            }
+            changes.affects_open |= !event.kind.is_access() || is_source(path);
+            // SQLite opens a file for writing even to read it.
+            let is_change = if is_folder { moves } else { !event.kind.is_access() };
+            if is_change && is_in_tree && !in_round && !self.is_case(path) {
+                changes.touched.entry(path.clone()).or_insert(event.kind.is_create());
+            }
         }
         Ok(())
     }
@@ -242,8 +308,13 @@ fn is_ours(entry: &walkdir::DirEntry) -> bool {
 }
 
 fn is_source(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| SOURCE_EXTENSIONS.iter().any(|source| extension == *source))
+    path.extension().is_some_and(|extension| {
+        SOURCE_EXTENSIONS.iter().chain(SCRIPTS).any(|source| extension == *source)
+    })
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
 }
 
 fn is_module(path: &Path) -> bool {

@@ -55,9 +55,11 @@ pub(super) fn run(args: &Args) -> Exit {
             if !watch.round(tests)? {
                 return Ok(ExitCode::from(2));
             }
+            watch.files.end_round()?;
             let _ = writeln!(std::io::stderr(), "Waiting for edits. Ctrl-C ends the watch.");
         }
-        let changes = watch.files.wait()?;
+        let is_input = |file| watch.inputs.values().any(|inputs| inputs.files.contains(&file));
+        let changes = watch.files.wait(&is_input)?;
         let files = &watch.files;
         watch.engine.forget(&|path| {
             changes.affects_everything
@@ -95,6 +97,9 @@ impl Watch<'_> {
             settings.extend([case.clone()].into_iter().chain(test.snapshot_path()));
             self.depend(case, &settings)?;
         }
+        let folders: HashSet<&Path> =
+            tests.iter().filter_map(|test| test.identity.path.parent()).collect();
+        folders.into_iter().try_for_each(|folder| self.files.watch_linked_packages(folder))?;
         Ok(tests)
     }
 
@@ -116,9 +121,6 @@ impl Watch<'_> {
         for (case, read, is_error) in reads {
             self.depend(&case, read.as_deref().unwrap_or_default())?.is_open |=
                 read.is_none() || is_error;
-        }
-        if self.inputs.values().any(|inputs| inputs.is_open) {
-            self.files.watch_projects()?;
         }
         Ok(is_heard)
     }

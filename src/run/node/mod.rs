@@ -10,9 +10,11 @@ use crate::document::Problem;
 use loader::host_loader;
 use packages::{MODULES, packages_in_reach};
 
+#[cfg(feature = "cli")]
+pub(crate) use packages::linked_packages;
 pub(super) use packages::package_around;
 
-pub(super) const SCRIPTS: &[&str] = &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+pub(crate) const SCRIPTS: &[&str] = &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 
 pub(super) fn run(job: Job<'_>, scratch: &Scratch, session: &Session) -> Result<Ran, Problem> {
     let mut command = job.command_in("node", scratch);

@@ -56,6 +56,15 @@ pub(super) fn packages_in_reach(folder: &Path) -> Packages {
     packages
 }
 
+/// The folders of the packages in reach of `folder` that are links to a checkout.
+#[cfg(feature = "cli")]
+pub(crate) fn linked_packages(folder: &Path) -> Vec<PathBuf> {
+    let links = packages_in_reach(folder).into_values().filter(|path| path.is_symlink());
+    // pnpm links every package, to a copy that nobody edits.
+    let is_checkout = |target: &PathBuf| !target.iter().any(|part| part == MODULES);
+    links.filter_map(|link| link.canonicalize().ok()).filter(is_checkout).collect()
+}
+
 fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
     let listed = std::fs::read_dir(folder).into_iter().flatten().flatten();
     listed.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path()))).collect()

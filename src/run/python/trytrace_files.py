@@ -11,6 +11,9 @@ TYPE_CHECKING = False  # Importing `typing` would add to the start of every inte
 if TYPE_CHECKING:
     from typing import Any
 
+# Audit events after which files may be read with no event of their own.
+UNSEEN_READERS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "sqlite3.connect"}
+
 
 def places_of(package: str) -> list[str]:
     """The folder or file that a package is imported from."""
@@ -54,7 +57,7 @@ class Reads:
             self.opened.append(path)
             if args[2] & (os.O_WRONLY | os.O_RDWR):
                 self.written.add(path)
-        elif event in ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"):
+        elif event in UNSEEN_READERS:
             self.is_complete = False
 
     def files(self, modules: set[str]) -> list[str]:
