@@ -182,3 +182,21 @@ fn an_edit_within_a_second_is_not_hidden_by_bytecode() {
     project.write("shared.py", "x = 2");
     run().exits(1);
 }
+
+#[test]
+fn a_traceback_limit_loses_frames() {
+    let modes =
+        "baseline = 'off'\n[mode.off]\n[mode.on]\nsetup = 'import sys; sys.tracebacklimit = 1'";
+    let project = Project::with_case(&case(
+        "def step():\n    1 / 0\nstep()",
+        &format!("expect.type = 'ZeroDivisionError'\n{modes}"),
+    ));
+    project.run("run").exits(1).says("error[lost-frame]");
+    for (limit, frames) in [("1", "['step']"), ("None", "['<module>', 'step']")] {
+        let source =
+            format!("import sys\nsys.tracebacklimit = {limit}\ndef step():\n    1 / 0\nstep()");
+        Project::with_case(&case(&source, &format!("expect.frames = {frames}")))
+            .run("run")
+            .exits(0);
+    }
+}

@@ -80,6 +80,14 @@ def entries_of(error: BaseException) -> list[types.TracebackType]:
     return entries
 
 
+def printed_part(entries: list[types.TracebackType]) -> list[types.TracebackType]:
+    """The innermost entries, as many as `sys.tracebacklimit` lets the interpreter print."""
+    limit = getattr(sys, "tracebacklimit", None)
+    if not isinstance(limit, int):
+        return entries
+    return entries[-limit:] if limit > 0 else []
+
+
 def notes_of(error: BaseException) -> list[str]:
     try:
         notes = getattr(error, "__notes__", None) or []
@@ -107,7 +115,7 @@ def record(top: BaseException, limits: Json, held: dict[int, str]) -> Json:
     size = 0
     pending: list[tuple[BaseException, Any, tuple[int, ...]]] = [(top, None, ())]
     for error, link, above in pending:
-        entries = entries_of(error)
+        entries = printed_part(entries_of(error))
         size += 1 + len(entries)
         if len(above) >= limits["nesting"]:
             return {"over": f"errors nested more than {limits['nesting']} deep"}
