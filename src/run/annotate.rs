@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::classify::Classifier;
 use super::node::SCRIPTS;
-use super::paths::{Paths, replace_folder};
+use super::paths::{Paths, replace_folder, replace_path};
 use super::python::probe_path;
 use super::session::{Scratch, Session};
 use super::sources::{Source, Sources, trailing_comment};
@@ -77,9 +77,29 @@ pub(super) fn annotate(
             for (folder, label) in &labels {
                 *text = replace_folder(text, folder, label);
             }
+            *text = without_interpreter(text, ran, job.project());
         }
     });
     Ok(())
+}
+
+fn without_interpreter(text: &str, ran: &Ran, project: &Path) -> String {
+    let mut text = text.to_owned();
+    if let Some(interpreter) = ran.interpreter.as_ref().filter(|path| path.is_absolute()) {
+        let is_versioned = |rest: &str| {
+            rest.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_numeric))
+        };
+        text = replace_path(&text, interpreter, "[interpreter]", |rest| !is_versioned(rest));
+    }
+    for prefix in ran.prefixes.iter().filter(|prefix| *prefix != project) {
+        // Most of what lies under such a prefix has nothing to do with Python.
+        let is_shared = Path::new("/usr/local").starts_with(prefix) || project.starts_with(prefix);
+        text = match is_shared {
+            true => replace_path(&text, prefix, "[prefix]", |rest| !rest.starts_with(['/', '\\'])),
+            false => replace_folder(&text, prefix, "[prefix]"),
+        };
+    }
+    text
 }
 
 /// The program and the folder of its suite, also with their links resolved.

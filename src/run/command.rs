@@ -14,11 +14,14 @@ pub(super) fn run(
     session: &Session,
     python: &Interpreters,
 ) -> Result<Ran, Problem> {
-    let mut words = Vec::new();
+    let (mut words, mut interpreter) = (Vec::new(), None);
     for word in &job.program.command {
         let filled = job.with_paths(word, scratch);
         words.push(match word.contains("{python}") {
-            true => fill(&filled, "{python}", &python.for_program(job.program, job.root, session)?),
+            true => {
+                let path = python.for_program(job.program, job.root, session)?;
+                fill(&filled, "{python}", interpreter.insert(path))
+            }
             false => filled,
         });
     }
@@ -32,7 +35,7 @@ pub(super) fn run(
         None => job.command_in(executable, scratch),
     };
     command.args(&words[1..]).args(job.args(scratch));
-    Ok(process::run(command, job.program.timeout, scratch, session)?.into())
+    Ok(Ran { interpreter, ..process::run(command, job.program.timeout, scratch, session)?.into() })
 }
 
 /// A bare name is looked up in `PATH`. A relative path may be among `files`, beside the case or in the project.

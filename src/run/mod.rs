@@ -111,6 +111,9 @@ struct Ran {
     /// Where the interpreter found each package that the case names.
     packages: HashMap<String, Vec<PathBuf>>,
     standard_library: Option<PathBuf>,
+    interpreter: Option<PathBuf>,
+    /// The interpreter's environment, and the installation behind that.
+    prefixes: Vec<PathBuf>,
     /// Folders that relative paths in the trace may start from, beside the scratch folder.
     bases: Vec<PathBuf>,
     read: FilesRead,
@@ -123,6 +126,8 @@ impl From<Finished> for Ran {
             live: None,
             packages: HashMap::new(),
             standard_library: None,
+            interpreter: None,
+            prefixes: Vec::new(),
             bases: Vec::new(),
             read: None,
         }

@@ -119,20 +119,59 @@ fn without_dots(path: &Path) -> PathBuf {
     plain
 }
 
-/// Replaces `folder` in `text` wherever it is a whole path or the start of one.
+fn is_name(c: char) -> bool {
+    c.is_alphanumeric() || "_-".contains(c)
+}
+
+/// Replaces `folder` in `text` wherever it is a whole path or the start of one, also in a URL.
 pub(crate) fn replace_folder(text: &str, folder: &Path, label: &str) -> String {
+    let plain = replace_path(text, folder, label, |_| true);
     let folder = folder.to_string_lossy();
-    let is_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
+    if folder.len() <= 1 || !plain.contains("file://") {
+        return plain;
+    }
+    let urls = plain.split("file://").enumerate().map(|(index, url)| {
+        match after_encoded(url, &folder).filter(|_| index > 0) {
+            Some(rest) if !rest.starts_with(|c| is_name(c) || c == '%') => format!("{label}{rest}"),
+            _ => url.to_owned(),
+        }
+    });
+    urls.collect::<Vec<_>>().join("file://")
+}
+
+/// Replaces `path` wherever no name runs on from it, and `may_precede` the rest of the text.
+pub(super) fn replace_path(
+    text: &str,
+    path: &Path,
+    label: &str,
+    may_precede: impl Fn(&str) -> bool,
+) -> String {
+    let path = path.to_string_lossy();
     let mut replaced = String::with_capacity(text.len());
     let mut done = 0;
-    for (at, _) in text.match_indices(&*folder).filter(|_| folder.len() > 1) {
-        let end = at + folder.len();
-        if !text[..at].ends_with(is_name) && !text[end..].starts_with(is_name) {
+    for (at, _) in text.match_indices(&*path).filter(|_| path.len() > 1) {
+        let end = at + path.len();
+        let rest = &text[end..];
+        if !text[..at].ends_with(is_name) && !rest.starts_with(is_name) && may_precede(rest) {
             replaced.extend([&text[done..at], label]);
             done = end;
         }
     }
     replaced + &text[done..]
+}
+
+/// What follows `path` at the start of `url`. Runtimes differ in which bytes they write as `%XX`.
+fn after_encoded<'u>(url: &'u str, path: &str) -> Option<&'u str> {
+    let mut at = 0;
+    for byte in path.bytes() {
+        let hex = url.get(at..at + 3).and_then(|escape| escape.strip_prefix('%'));
+        at += match hex.and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+            Some(decoded) if decoded == byte => 3,
+            _ if url.as_bytes().get(at) == Some(&byte) => 1,
+            _ => return None,
+        };
+    }
+    url.get(at..)
 }
 
 /// Where things are kept from one run of the harness to the next.

@@ -200,3 +200,20 @@ fn a_traceback_limit_loses_frames() {
             .exits(0);
     }
 }
+
+#[test]
+fn a_snapshot_holds_no_path_of_the_interpreter_and_none_in_a_url() {
+    let project = Project::new();
+    let source = "import pathlib, sys\nurls = [pathlib.Path(p).as_uri() for p in (__file__, sys.argv[1])]\nraise ValueError(' '.join([sys.executable, sys.prefix, *urls]))";
+    project.write(
+        "mv é (x)/cases/case.toml",
+        case(source, "args = ['{project}/a']").replace("snapshot = false", ""),
+    );
+    project.write("mv é (x)/pyproject.toml", "").write("t é (x)/.keep", "");
+    let mut command = project.command("run --update");
+    command.current_dir(project.path("mv é (x)")).env("TMPDIR", project.path("t é (x)"));
+    Ran::of(&mut command).exits(0);
+    let snapshot = project.read("mv é (x)/snapshots/case.snap");
+    let expected = "[interpreter] [prefix] file://[scratch]/main.py file://[project]/a";
+    assert!(snapshot.contains(expected), "{snapshot}");
+}

@@ -29,6 +29,8 @@ struct Answer {
     cyclic: BTreeSet<String>,
     packages: HashMap<String, Vec<PathBuf>>,
     stdlib: PathBuf,
+    interpreter: Option<PathBuf>,
+    prefixes: Vec<PathBuf>,
     read: Option<Vec<PathBuf>>,
 }
 
@@ -95,6 +97,7 @@ pub(super) fn read(
     ran.live = assemble(answer.errors).map(|trace| Live { trace, cyclic: answer.cyclic });
     ran.packages = answer.packages;
     ran.standard_library = Some(answer.stdlib);
+    (ran.interpreter, ran.prefixes) = (answer.interpreter, answer.prefixes);
     ran.read = answer.read.map(|read| [&read, preloaded].concat());
     Ok(ran)
 }

@@ -35,6 +35,11 @@ if TYPE_CHECKING:
 encode = json.JSONEncoder(ensure_ascii=False).encode
 open_file, exit_now, getpid = open, os._exit, os.getpid
 reads = Reads()
+INSTALLATION = {
+    "stdlib": os.path.dirname(os.__file__),
+    "interpreter": sys.executable,
+    "prefixes": [sys.prefix, sys.base_prefix],
+}
 
 
 # Running ------------------------------------------------------------------------------------
@@ -119,7 +124,7 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
     if getpid() == pid:
         answer["cyclic"] = left_in_cycles(held) if held and request["cycles"] else []
         answer["packages"] = {name: places_of(name) for name in request["packages"]}
-        answer["stdlib"] = os.path.dirname(os.__file__)
+        answer.update(INSTALLATION)
         if imported_before is not None and reads.is_complete:
             answer["read"] = reads.files(set(sys.modules) - imported_before)
         with open_file(os.path.join(folder, "answer.json"), "wb") as out:
