@@ -42,7 +42,7 @@ static BETWEEN_RUNS: [Rule; 6] = [
 ];
 
 /// What also differs between machines, and between edits above the failure.
-static BETWEEN_CHECKOUTS: [Rule; 6] = [
+static BETWEEN_CHECKOUTS: [Rule; 7] = [
     rule!(|text| text.contains("-packages"), r#"[^ \t\n"'`(=]*[/\\](site|dist)-packages[/\\]"# => "[packages]/"),
     rule!(|text| text.contains("/python3."), r#"[^ \t\n"'`(=]*/lib(64)?/python3\.[0-9]+t?/"# => "[python]/"),
     rule!(
@@ -50,6 +50,8 @@ static BETWEEN_CHECKOUTS: [Rule; 6] = [
         r#"(?<file>\.(py|rs|[cm]?js|ts|go|java)"?):[0-9]+(:[0-9]+)?"# => "${file}:[line]"
     ),
     rule!(|text| text.contains(" line ") && has_source_file(text), r#"(?<file>\.py["']?,? (at )?line) [0-9]+"# => "${file} [line]"),
+    // The `repr` of one of the probe's frames.
+    rule!(|text| text.contains("[scratch]', line "), r"(?<file>\[scratch\]', line) [0-9]+" => "${file} [line]"),
     // Each Python underlines the source lines of a quoted traceback in its own way.
     rule!(|text| text.contains('^') && text.contains("File \""), r#"(?m)(?<frame>^ *File ".*\n.*\n) +[~^]+\n"# => "${frame}"),
     rule!(|text| text.starts_with("maximum recursion depth"), r"^(?<core>maximum recursion depth exceeded).*" => "${core}"),

@@ -168,13 +168,24 @@ fn without_probe(text: &str, probe: &str) -> String {
         let is_its_source =
             !line.trim().is_empty() && dropped_indent.is_some_and(|frame| indent(line) > frame);
         if !is_its_source {
-            // An MLIR location holds a whole stack on one line, which has to stay.
-            let is_frame = line.contains(probe) && !line.contains("callsite(");
-            dropped_indent = is_frame.then(|| indent(line));
+            dropped_indent = is_frame_in(line, probe).then(|| indent(line));
         }
         dropped_indent.is_none()
     });
     kept.collect()
+}
+
+/// Whether `line` is one frame of a printed stack, in `file`, rather than words that name the file.
+fn is_frame_in(line: &str, file: &str) -> bool {
+    let Some((before, after)) = line.split_once(file) else { return false };
+    match before.trim_start_matches([' ', '\t', '|']).trim_end_matches('/') {
+        "File \"" => after.starts_with("\", line "),
+        "" | "at " => after.starts_with([':', '(']),
+        // An MLIR call site holds a whole stack on one line, which has to stay.
+        before => {
+            before.contains("loc(") && after.starts_with("\":") && !line.contains("callsite(")
+        }
+    }
 }
 
 impl<'a> Annotator<'a> {

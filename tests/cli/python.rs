@@ -217,3 +217,13 @@ fn a_snapshot_holds_no_path_of_the_interpreter_and_none_in_a_url() {
     let expected = "[interpreter] [prefix] file://[scratch]/main.py file://[project]/a";
     assert!(snapshot.contains(expected), "{snapshot}");
 }
+
+#[test]
+fn a_message_that_names_the_probe_loses_only_its_frames() {
+    let source = "import sys, traceback\nraise ValueError(f'bad caller {sys._getframe().f_back}\\n' + ''.join(traceback.format_stack()))";
+    let project = Project::with_case(&case(source, "").replace("snapshot = false", ""));
+    project.run("run --update").exits(0);
+    let snapshot = project.read("snapshots/case.snap");
+    assert!(snapshot.contains("file '[scratch]', line [line], code run>"), "{snapshot}");
+    assert!(!snapshot.contains("exec("), "{snapshot}");
+}
