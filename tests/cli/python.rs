@@ -227,3 +227,19 @@ fn a_message_that_names_the_probe_loses_only_its_frames() {
     assert!(snapshot.contains("file '[scratch]', line [line], code run>"), "{snapshot}");
     assert!(!snapshot.contains("exec("), "{snapshot}");
 }
+
+#[test]
+fn a_module_beside_the_program_wins_and_evicts_nothing_else() {
+    let project = Project::with_case(
+        "snapshot = false\nprogram = 'own.py'\npreload = ['fw', 'own']\nexpect.message = 'beside 1 2'",
+    );
+    let counted = "open(__file__ + '.imports', 'a').write('x')\n";
+    project
+        .write("cases/own.py", "import fw, json, own\nraise ValueError(f'{json.x} {fw.x} {own.x}')")
+        .write("cases/json.py", "x = 'beside'")
+        .write("cases/fw/notes.txt", "")
+        .write("fw.py", format!("{counted}x = 1"))
+        .write("own.py", "x = 2");
+    project.run("run").exits(0);
+    assert_eq!(project.read("fw.py.imports"), "x");
+}

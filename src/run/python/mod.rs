@@ -18,7 +18,7 @@ use super::memo::Memo;
 use super::process::{self, output_of};
 use super::session::{Scratch, Session, write_file};
 use super::{Failure, Job, Ran};
-use crate::case::{Capture, Program, Root};
+use crate::case::{Capture, Entry, Program, Root};
 use crate::document::Problem;
 use crate::trace::MAX_NESTING;
 
@@ -199,6 +199,7 @@ impl Interpreters {
             "path_first": path_first,
             "path_last": lossy(job.program.folder()),
             "shadowed": local,
+            "on_disk": matches!(job.program.entry, Some(Entry::OnDisk(_))),
             "late_preload": late_preload,
             "preludes": job.program.preludes.iter().map(|(key, code, _)| [key, &**code]).collect::<Vec<_>>(),
             "packages": job.classes.package_names().collect::<Vec<_>>(),

@@ -22,7 +22,7 @@ import sys
 import time
 import types
 
-from trytrace_files import Reads, places_of
+from trytrace_files import Reads, found_beside, places_of, replaceable_modules
 from trytrace_record import entries_of, left_in_cycles, record, text_of
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 encode = json.JSONEncoder(ensure_ascii=False).encode
 open_file, exit_now, getpid = open, os._exit, os.getpid
 reads = Reads()
+replaceable: list[str] = []
 INSTALLATION = {
     "stdlib": os.path.dirname(os.__file__),
     "interpreter": sys.executable,
@@ -73,7 +74,8 @@ def enter(request: Json) -> types.ModuleType:
     ]
     sys.path[:0] = request["path_first"] + [os.path.abspath(folder) for folder in relative]
     sys.path.append(request["path_last"])
-    for name in [name for name in request["shadowed"] if name in sys.modules]:
+    beside = found_beside(request["program"], replaceable) if request["on_disk"] else []
+    for name in [name for name in request["shadowed"] + beside if name in sys.modules]:
         for loaded in [m for m in sys.modules if m.partition(".")[0] == name]:
             del sys.modules[loaded]
     sys.argv = [request["program"], *request["args"]]
@@ -189,6 +191,7 @@ def preload(config: Json) -> tuple[list[str], Json | None]:
         return late, {"stage": "preload", "text": describe_failure(error)}
     finally:
         rehearse()
+        replaceable.extend(replaceable_modules())
         # The children's collector then never touches, and so never copies, these pages.
         gc.freeze()
         gc.enable()

@@ -40,6 +40,29 @@ def places_of(package: str) -> list[str]:
     return list(folders or [])
 
 
+def replaceable_modules() -> list[str]:
+    """The loaded top-level modules that a fresh interpreter would still have to look for."""
+    names = list(sys.modules)
+    # A module moves to the end when its import is done, and `site` is the last of the start.
+    later = names[names.index("site") + 1 :] if "site" in names else names
+    fixed = {"__main__", *sys.builtin_module_names}
+    return [name for name in later if "." not in name and name not in fixed]
+
+
+def found_beside(program: str, names: list[str]) -> list[str]:
+    """Those of these loaded modules that have a namesake in the program's folder."""
+    folder = os.path.dirname(program) + os.sep
+    found = []
+    for name in names:
+        # A folder with no `__init__.py` loses to a module anywhere on the path.
+        for place, inner in ((folder + name, os.sep + "__init__.py"), (f"{folder}{name}.py", "")):
+            if place != program and os.access(place + inner, os.F_OK):
+                if os.path.realpath(place) not in map(os.path.realpath, places_of(name)):
+                    found.append(name)
+                break
+    return found
+
+
 class Reads:
     """The files that a result depends on, for `trytrace watch`."""
 
