@@ -6,6 +6,7 @@ use std::process::Command;
 
 use super::Job;
 use super::session::{MARK, Scratch};
+use crate::case::Program;
 
 const PINNED: &[(&str, &str)] = &[
     ("COLUMNS", "200"),
@@ -38,13 +39,7 @@ const REMOVED: &[&str] = &[
 impl Job<'_> {
     /// A command with the pinned variables and then the case's own.
     pub(super) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
-        for name in REMOVED {
-            command.env_remove(name);
-        }
-        command.envs(PINNED.iter().copied());
-        command.envs(self.program.env.iter().map(|(name, value)| (name, self.with_project(value))));
-        command
+        command_for(program, self.program, self.project())
     }
 
     /// The same, to be run in `scratch`.
@@ -79,6 +74,21 @@ impl Job<'_> {
     fn with_project(&self, word: &str) -> String {
         fill(word, "{project}", self.project())
     }
+}
+
+/// `Job::command`, for what has to be asked before there is a job.
+pub(super) fn command_for(
+    executable: impl AsRef<std::ffi::OsStr>,
+    program: &Program,
+    project: &Path,
+) -> Command {
+    let mut command = Command::new(executable);
+    for name in REMOVED {
+        command.env_remove(name);
+    }
+    command.envs(PINNED.iter().copied());
+    command.envs(program.env.iter().map(|(name, value)| (name, fill(value, "{project}", project))));
+    command
 }
 
 pub(super) fn fill(word: &str, placeholder: &str, path: &Path) -> String {

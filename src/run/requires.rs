@@ -6,6 +6,7 @@ use std::process::Command;
 use super::Runner;
 use super::memo::Memo;
 use super::process::output_of;
+use super::python::Installed;
 use crate::case::{Requirement, Root, Settings, Subject};
 use crate::document::Problem;
 
@@ -42,7 +43,28 @@ impl Runner {
                 Subject::Package(name) => {
                     let session = self.session()?;
                     let interpreter = self.python.for_program(&settings.program, root, session)?;
-                    (name.as_str(), self.python.version_of(name, interpreter, root, session)?)
+                    let has_bounds = requirement.written.contains(['<', '=', '>']);
+                    let program = &settings.program;
+                    match self.python.look_up(
+                        name,
+                        has_bounds,
+                        interpreter,
+                        program,
+                        root,
+                        session,
+                    )? {
+                        Installed::No => (name.as_str(), None),
+                        Installed::Yes(_) if !has_bounds => continue,
+                        // A skip would be for ever, and for no reason that anybody chose.
+                        Installed::Yes(None) => {
+                            return Err(Problem::new(format!(
+                                "requires {}, but the version of {name} is not known\n\
+                                 Give it a `__version__`, or drop the bound.",
+                                requirement.written
+                            )));
+                        }
+                        Installed::Yes(version) => (name.as_str(), version),
+                    }
                 }
             };
             let found = match version {

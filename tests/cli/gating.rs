@@ -63,3 +63,13 @@ fn shards_run_every_test_once_and_keep_their_cases() {
     project.run("run --shard 0/3").exits(2);
     project.run("run --shard 4/3").exits(2);
 }
+
+#[test]
+fn a_checkout_has_its_own_version_or_a_bound_on_it_is_an_error() {
+    let keys = "requires = ['fw>=1', 'extra']\nenv.PYTHONPATH = '{project}/vendor'";
+    let project = Project::with_case(&format!("{keys}\n{PASSING}"));
+    project.write("vendor/extra.py", "").write("fw.py", "print(end='hello')\n__version__ = '1.2'");
+    project.run("run --deny-skips").exits(0);
+    project.write("fw.py", "__version__ = '0.9'").run("run").exits(0).says("fw is 0.9");
+    project.write("fw.py", "").run("run").exits(2).says("the version of fw is not known");
+}

@@ -14,6 +14,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
+use super::environment::command_for;
 use super::memo::Memo;
 use super::process::{self, output_of};
 use super::session::{Scratch, Session, write_file};
@@ -39,9 +40,17 @@ pub(super) struct Interpreters {
     watch: bool,
     probe: OnceLock<Result<PathBuf, Problem>>,
     environments: Memo<Vec<String>, Result<PathBuf, Problem>>,
-    versions: Memo<(PathBuf, String), Result<Option<String>, Problem>>,
+    versions: Memo<String, Result<Installed, Problem>>,
     #[cfg(unix)]
     pool: pool::Pool,
+}
+
+/// What an interpreter has of a package.
+#[derive(Clone, PartialEq)]
+pub(super) enum Installed {
+    No,
+    /// With its version, if that was asked for and is known.
+    Yes(Option<String>),
 }
 
 /// How to start the probe. Runs whose launches are equal can share a warm interpreter.
@@ -91,12 +100,8 @@ impl Interpreters {
         let mut packages = &program.packages;
         if self.chosen.is_none() && packages.is_empty() && !program.fallback_packages.is_empty() {
             let wanted = program.preload.first().and_then(|name| name.split('.').next());
-            if wanted
-                .map(|name| self.version_of(name, self.base(), root, session))
-                .transpose()?
-                .flatten()
-                .is_none()
-            {
+            let look_up = |name| self.look_up(name, false, self.base(), program, root, session);
+            if wanted.map(look_up).transpose()?.is_none_or(|found| found == Installed::No) {
                 packages = &program.fallback_packages;
             }
         }
@@ -108,23 +113,28 @@ impl Interpreters {
         })
     }
 
-    /// The version of a package, or `None` if it is not installed.
-    pub(super) fn version_of(
+    /// Looks for a package as `program` would. Finding its version may take importing it.
+    pub(super) fn look_up(
         &self,
         name: &str,
+        wants_version: bool,
         interpreter: PathBuf,
+        program: &Program,
         root: &Root,
         session: &Session,
-    ) -> Result<Option<String>, Problem> {
-        self.versions.get((interpreter.clone(), name.to_owned()), || {
-            let mut command = Command::new(interpreter);
-            command.arg(self.probe(session)?).args([
-                "version",
-                &json!({ "path": import_path(root) }).to_string(),
-                name,
-            ]);
-            let version = output_of(&mut command, &format!("find the version of {name}"))?;
-            Ok(Some(version).filter(|version| !version.is_empty()))
+    ) -> Result<Installed, Problem> {
+        let configuration = json!({ "path": import_path(root), "wants_version": wants_version });
+        let key = format!("{:?}", (&interpreter, name, &configuration, &program.env));
+        self.versions.get(key, || {
+            let mut command = command_for(interpreter, program, &root.project);
+            command.arg(self.probe(session)?).args(["version", &configuration.to_string(), name]);
+            let printed = output_of(&mut command, &format!("find the version of {name}"))?;
+            // An import may have printed before the answer.
+            Ok(match printed.lines().last() {
+                Some("absent") => Installed::No,
+                Some("present") | None => Installed::Yes(None),
+                Some(version) => Installed::Yes(Some(version.to_owned())),
+            })
         })
     }
 

@@ -2,7 +2,7 @@
 
     probe.py serve CONFIG         import the preload, then fork for each run asked for on stdin
     probe.py once CONFIG RUN      import the preload, then do one run in this process
-    probe.py version CONFIG NAME  print the version of a distribution
+    probe.py version CONFIG NAME  print the version of a package, `present` or `absent`
 
 A run is a folder. It holds `request.json`, and gets `answer.json`, a channel that no output of
 the program can reach and that no closed descriptor can break.
@@ -265,14 +265,28 @@ def serve(config: Json) -> tuple[str, list[str]]:
         tell(run=number, pid=pid)
 
 
-def print_version(name: str) -> None:
+def version_of(name: str, config: Json) -> str:
     import importlib.metadata
 
     try:
-        print(importlib.metadata.version(name))
+        version = importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:
-        # A module with no distribution is there, at no particular version.
-        print("0" if places_of(name) else "")
+        version = None
+    places = places_of(name)
+    if version is None and not places:
+        return "absent"
+    if not config["wants_version"]:
+        return "present"
+    # The metadata may be that of an installed copy, which a checkout comes before.
+    first = config["path"] + os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    is_checkout = any(os.path.dirname(place) in map(os.path.normpath, first) for place in places)
+    if version is None or is_checkout:
+        skip_bytecode_of_fresh_files()
+        version = getattr(importlib.import_module(name), "__version__", version)
+    if isinstance(version, tuple):
+        version = ".".join(map(str, version))
+    text = str(version).strip().lstrip("v")
+    return text if text[:1].isdigit() else "present"
 
 
 if __name__ == "__main__":
@@ -285,4 +299,6 @@ if __name__ == "__main__":
         preload(configuration)
         run(sys.argv[3], configuration["preload"])
     else:
-        print_version(sys.argv[3])
+        print(f"\n{version_of(sys.argv[3], configuration)}", flush=True)
+        # An import may have left threads or exit handlers.
+        exit_now(0)
