@@ -151,9 +151,12 @@ impl Runner {
         }
     }
 
-    /// Drops whatever was learned from files that have changed since.
+    /// Drops whatever was learned from files that have changed since, and ends what runs have left.
     #[cfg(feature = "cli")]
     pub(crate) fn forget(&mut self, has_changed: &dyn Fn(&Path) -> bool) {
+        if let Some(Ok(session)) = self.session.get_mut() {
+            session.sweep_runs();
+        }
         self.python.forget(has_changed);
         (self.rust, self.sources) = Default::default();
     }

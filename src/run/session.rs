@@ -39,6 +39,9 @@ pub(super) struct Session {
     folder: PathBuf,
     janitor: Option<Child>,
     runs: AtomicU64,
+    /// What `runs` was at the last sweep of them all.
+    #[cfg(feature = "cli")]
+    swept: u64,
     _owner: TempDir,
 }
 
@@ -59,7 +62,14 @@ impl Session {
             let folder =
                 if cfg!(unix) { owner.path().canonicalize()? } else { owner.path().to_owned() };
             let janitor = cfg!(unix).then(|| start_janitor(&folder)).transpose()?;
-            Ok(Session { folder, janitor, runs: AtomicU64::new(0), _owner: owner })
+            Ok(Session {
+                folder,
+                janitor,
+                runs: AtomicU64::new(0),
+                #[cfg(feature = "cli")]
+                swept: 0,
+                _owner: owner,
+            })
         };
         start().map_err(|error| cannot_write(&std::env::temp_dir(), &error))
     }
@@ -100,6 +110,19 @@ impl Session {
     /// Ends the processes of a run that have left its group.
     pub(super) fn sweep(&self, scratch: &Scratch) {
         self.order("sweep", scratch.number);
+    }
+
+    /// Ends what all runs so far have left, and waits for that, so that no later run is hit.
+    #[cfg(feature = "cli")]
+    pub(super) fn sweep_runs(&mut self) {
+        let runs = *self.runs.get_mut();
+        if std::mem::replace(&mut self.swept, runs) == runs {
+            return;
+        }
+        self.order("sweep-runs", "");
+        if let Some(done) = self.janitor.as_mut().and_then(|janitor| janitor.stdout.as_mut()) {
+            let _ = io::Read::read_exact(done, &mut [0]);
+        }
     }
 
     fn order(&self, order: &str, subject: impl Display) {
@@ -145,7 +168,9 @@ fn start_janitor(folder: &Path) -> io::Result<Child> {
     janitor.args(["-c", script, "trytrace-janitor"]).arg(folder);
     let path = std::env::var("PATH").unwrap_or_default();
     janitor.env("PATH", format!("/usr/bin:/bin:{path}")).env("LC_ALL", "C").current_dir("/");
-    in_own_group(&mut janitor).stdin(Stdio::piped()).stdout(Stdio::null()).spawn()
+    // It reads what `ls` and `grep` print.
+    janitor.env_remove("QUOTING_STYLE").env_remove("CLICOLOR_FORCE").env_remove("GREP_OPTIONS");
+    in_own_group(&mut janitor).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
 }
 
 /// Writes `name` under `folder`, making the folders between.

@@ -8,11 +8,13 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::support::{Project, Ran};
 use crate::{PASSING, case};
 
-/// Starts a child, a child in a session of its own, and a forked daemon, and notes all their ids.
+/// Starts a child, two in sessions of their own, and a forked daemon, and notes all their ids.
 const SPAWN: &str = r#"
 import os, subprocess, sys, time
 sleep = [sys.executable, "-c", "import time; time.sleep(600)"]
 pids = [os.getpid(), os.getppid(), subprocess.Popen(sleep).pid, subprocess.Popen(sleep, start_new_session=True).pid]
+quiet = dict(start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+pids.append(subprocess.Popen(["/bin/sleep", "600"], env={}, **quiet).pid)
 pids.append(os.fork())
 if pids[-1] == 0:
     os.setsid()

@@ -169,3 +169,25 @@ fn a_linked_package_is_followed_even_under_a_folder_named_snapshots() {
     save(&project, "../snapshots/linked/index.js", "throw Error('two')");
     assert_eq!(watch.round(), ["FAIL  case"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_round_ends_its_stray_processes_and_spares_the_interpreter() {
+    let source = r#"
+import os, subprocess, sys
+quiet = dict(start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+strays = [subprocess.Popen(["/bin/sleep", "600"], **quiet, **how) for how in ({"cwd": "/"}, {"env": {}})]
+print(os.getppid(), *[stray.pid for stray in strays], file=open(sys.argv[1], "w"), flush=True)
+raise ValueError
+"#;
+    let project =
+        Project::with_case(&case(source, "args = ['{project}/pids']\nexpect.type = 'ValueError'"));
+    let watch = Watch::start(&project);
+    assert_eq!(watch.round(), ["pass  case"]);
+    let lives = |pid: &str| std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok();
+    let living = || project.read("pids").split_whitespace().map(lives).collect::<Vec<_>>();
+    for _ in (0..500).take_while(|_| living() != [true, false, false]) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(living(), [true, false, false]);
+}
