@@ -16,6 +16,9 @@ use crate::document::Problem;
 use crate::parse;
 use crate::trace::{Class, Frame, Site, SiteLine, Trace};
 
+/// Each frame has a copy of its line, and a minified bundle is a single one.
+const MAX_LINE_BYTES: usize = 1024;
+
 struct Annotator<'a> {
     paths: Paths<'a>,
     sources: &'a Sources,
@@ -25,6 +28,8 @@ struct Annotator<'a> {
     /// A deep recursion names the same few files again and again.
     resolved: HashMap<String, (String, String)>,
     texts: HashMap<String, Option<Arc<Source>>>,
+    /// The comments of long lines, by file and line.
+    comments: HashMap<(String, Option<u32>), Option<String>>,
     #[cfg(feature = "source-map")]
     maps: HashMap<String, Option<crate::origin::SourceMap>>,
 }
@@ -188,6 +193,14 @@ fn is_frame_in(line: &str, file: &str) -> bool {
     }
 }
 
+/// Marks the cut as renderers do, which the `location` rule allows for.
+fn clip(line: &str) -> String {
+    match (0..=MAX_LINE_BYTES).rev().find(|end| line.is_char_boundary(*end)) {
+        Some(end) if end < line.len() => format!("{}…", &line[..end]),
+        _ => line.to_owned(),
+    }
+}
+
 impl<'a> Annotator<'a> {
     fn new(
         paths: Paths<'a>,
@@ -202,6 +215,7 @@ impl<'a> Annotator<'a> {
             needs,
             resolved: HashMap::new(),
             texts: HashMap::new(),
+            comments: HashMap::new(),
             #[cfg(feature = "source-map")]
             maps: HashMap::new(),
         }
@@ -224,14 +238,15 @@ impl<'a> Annotator<'a> {
             });
             (site.path, frame.file) = (full.clone(), Some(short.clone()));
         }
-        if let (Some(source), Some(number)) = (self.source(&site.path), frame.line) {
-            site.line = source
-                .line(number)
-                .map_or(SiteLine::OutsideFile, |text| SiteLine::Text(text.to_owned()));
-        }
-        let line = match &site.line {
-            SiteLine::Text(line) => Some(line),
-            _ => frame.source.as_ref(),
+        let source = self.source(&site.path);
+        let on_disk = source.as_ref().zip(frame.line).map(|(source, number)| source.line(number));
+        // A converted lambda is printed alone, and is looked for all along its line.
+        let is_lambda = frame.source.as_ref().is_some_and(|printed| printed.starts_with("lambda"));
+        site.line = match on_disk {
+            None => SiteLine::Unknown,
+            Some(None) => SiteLine::OutsideFile,
+            Some(Some(text)) if is_lambda => SiteLine::Text(text.to_owned()),
+            Some(Some(text)) => SiteLine::Text(clip(text)),
         };
         let (marker, quotes) =
             match Path::new(&site.path).extension().and_then(|extension| extension.to_str()) {
@@ -239,9 +254,15 @@ impl<'a> Annotator<'a> {
                 Some(extension) if SCRIPTS.contains(&extension) => ("//", &['"', '\'', '`'][..]),
                 _ => ("#", &['"', '\''][..]),
             };
-        frame.comment =
-            line.and_then(|line| trailing_comment(line, marker, quotes)).map(str::to_owned);
-        frame.source = frame.source.clone().or(line.cloned());
+        let comment = |line| trailing_comment(line, marker, quotes).map(clip);
+        frame.comment = match on_disk.flatten() {
+            Some(line) if line.len() > MAX_LINE_BYTES => {
+                let known = self.comments.entry((site.path.clone(), frame.line));
+                known.or_insert_with(|| comment(line)).clone()
+            }
+            line => line.or(frame.source.as_deref()).and_then(comment),
+        };
+        frame.source = frame.source.take().or_else(|| on_disk.flatten().map(clip));
         frame.site = Some(Arc::new(site));
     }
 
@@ -280,7 +301,7 @@ impl<'a> Annotator<'a> {
             && source.as_python().syntax_error().is_none()
         {
             let python = source.as_python();
-            frame.comment = python.comment_at(line).map(str::to_owned);
+            frame.comment = python.comment_at(line).map(clip);
             let scopes: Vec<String> =
                 python.scopes_at(line).into_iter().map(str::to_owned).collect();
             // pytest's long style names a function only by showing its `def`.

@@ -243,3 +243,23 @@ fn a_module_beside_the_program_wins_and_evicts_nothing_else() {
     project.run("run").exits(0);
     assert_eq!(project.read("fw.py.imports"), "x");
 }
+
+#[test]
+fn a_long_line_is_clipped_and_keeps_its_place_and_comment() {
+    let source = format!(
+        "def f(n): return f(n - 1) if n else 1 / 0 + len('{}')  # far\nf(3)",
+        "é".repeat(20_000)
+    );
+    let modes = "baseline = 'off'\nexpect.frames = ['<module>', { comment = 'far', times = 4 }]\n[mode.off]\n[mode.on]\nenv.A = 'b'";
+    for capture in ["exception", "stderr"] {
+        let rest = format!("capture = '{capture}'\n{modes}");
+        // With no framework, the audit's one complaint is that there is none.
+        assert_eq!(
+            Project::with_case(&case(&source, &rest)).run("run --format json").rules(),
+            ["unexercised"]
+        );
+    }
+    let project = Project::with_case(&case(&source, "expect.frames = ['absent']"));
+    let ran = project.run("run --format json");
+    assert!(ran.exits(1).stdout.len() < 30_000, "{} bytes", ran.stdout.len());
+}
