@@ -11,8 +11,8 @@ use super::python::probe_path;
 use super::session::{Scratch, Session};
 use super::sources::{Source, Sources, trailing_comment};
 use super::{Job, Needs, Ran};
-use crate::case::Classes;
-use crate::document::Problem;
+use crate::case::{Classes, Selector};
+use crate::document::{Problem, nearest};
 use crate::parse;
 use crate::trace::{Class, Frame, Site, SiteLine, Trace};
 
@@ -67,6 +67,7 @@ pub(super) fn annotate(
     };
     let mut annotator = Annotator::new(paths, sources, Some(session.folder()), job.needs);
     annotator.locate(trace);
+    refuse_slips(job.classes, ran, trace)?;
     let own = own_places(job, scratch);
     let classifier =
         Classifier::new(job.classes, &ran.packages, &bases, standard_library, &own, trace);
@@ -85,6 +86,26 @@ pub(super) fn annotate(
             *text = without_interpreter(text, ran, job.project());
         }
     });
+    Ok(())
+}
+
+/// A misspelt package would make its frames the user's, and so hide their leaks.
+fn refuse_slips(classes: &Classes, ran: &Ran, trace: &Trace) -> Result<(), Problem> {
+    for selector in &classes.internal {
+        let Selector::Name(name) = selector else { continue };
+        let Some(loaded) = ran.possibly_meant.get(name) else { continue };
+        let is_unnamed = |module: &&str| !ran.packages.contains_key(*module);
+        let others: Vec<&str> = loaded.iter().map(String::as_str).filter(is_unnamed).collect();
+        let mut frames = trace.walk().flat_map(|error| &error.frames);
+        if let Some(meant) = nearest(name, &others)
+            && !name.ends_with(".py")
+            && !frames.any(|frame| selector.names(frame))
+        {
+            return Err(Problem::new(format!(
+                "`{name}` in `internal` is no package, file or function: did you mean `{meant}`?"
+            )));
+        }
+    }
     Ok(())
 }
 

@@ -110,6 +110,8 @@ struct Ran {
     live: Option<python::Live>,
     /// Where the interpreter found each package that the case names.
     packages: HashMap<String, Vec<PathBuf>>,
+    /// For each name that it did not find, the modules that it had loaded.
+    possibly_meant: HashMap<String, Vec<String>>,
     standard_library: Option<PathBuf>,
     interpreter: Option<PathBuf>,
     /// The interpreter's environment, and the installation behind that.
@@ -125,6 +127,7 @@ impl From<Finished> for Ran {
             finished,
             live: None,
             packages: HashMap::new(),
+            possibly_meant: HashMap::new(),
             standard_library: None,
             interpreter: None,
             prefixes: Vec::new(),

@@ -263,3 +263,14 @@ fn a_long_line_is_clipped_and_keeps_its_place_and_comment() {
     let ran = project.run("run --format json");
     assert!(ran.exits(1).stdout.len() < 30_000, "{} bytes", ran.stdout.len());
 }
+
+#[test]
+fn a_misspelt_internal_package_is_an_error_and_an_absent_one_is_not() {
+    for (name, code) in [("fw_cor", 2), ("absent", 0), ("fw_cores", 0), ("jsons", 0)] {
+        let rest = format!("internal = ['{name}']\nexpect.type = 'KeyError'");
+        let project = Project::with_case(&case("import fw_core\nfw_core.fail()", &rest));
+        project.write("fw_core.py", "def fw_cores(): pass\ndef fail(): raise KeyError");
+        let ran = project.run("run");
+        ran.exits(code).says(if code == 2 { "did you mean `fw_core`?" } else { "1 passed" });
+    }
+}

@@ -28,6 +28,7 @@ struct Answer {
     errors: Vec<Error>,
     cyclic: BTreeSet<String>,
     packages: HashMap<String, Vec<PathBuf>>,
+    possibly_meant: HashMap<String, Vec<String>>,
     stdlib: PathBuf,
     interpreter: Option<PathBuf>,
     prefixes: Vec<PathBuf>,
@@ -96,6 +97,7 @@ pub(super) fn read(
     }
     ran.live = assemble(answer.errors).map(|trace| Live { trace, cyclic: answer.cyclic });
     ran.packages = answer.packages;
+    ran.possibly_meant = answer.possibly_meant;
     ran.standard_library = Some(answer.stdlib);
     (ran.interpreter, ran.prefixes) = (answer.interpreter, answer.prefixes);
     ran.read = answer.read.map(|read| [&read, preloaded].concat());

@@ -22,7 +22,7 @@ import sys
 import time
 import types
 
-from trytrace_files import Reads, found_beside, places_of, replaceable_modules
+from trytrace_files import Reads, found_beside, places_of, possibly_meant, replaceable_modules
 from trytrace_record import entries_of, left_in_cycles, record, text_of
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
@@ -127,6 +127,8 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
         answer["cyclic"] = left_in_cycles(held) if held and request["cycles"] else []
         answer["packages"] = {name: places_of(name) for name in request["packages"]}
         answer.update(INSTALLATION)
+        unknown = [name for name, places in answer["packages"].items() if not places]
+        answer["possibly_meant"] = possibly_meant(unknown, answer["stdlib"])
         if imported_before is not None and reads.is_complete:
             answer["read"] = reads.files(set(sys.modules) - imported_before)
         with open_file(os.path.join(folder, "answer.json"), "wb") as out:

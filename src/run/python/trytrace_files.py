@@ -63,6 +63,26 @@ def found_beside(program: str, names: list[str]) -> list[str]:
     return found
 
 
+def possibly_meant(unknown: list[str], stdlib: str) -> dict[str, list[str]]:
+    """For each name that is no package, the loaded top-level modules that it may be a slip for."""
+    tops = []
+    for name, module in list(sys.modules.items()) if unknown else ():
+        if not issubclass(type(module), types.ModuleType):
+            continue
+        space = object.__getattribute__(module, "__dict__")
+        file = space.get("__file__")
+        if isinstance(file, str):
+            is_foreign = not file.startswith(stdlib + os.sep) or "-packages" in file
+        else:
+            is_foreign = "__path__" in space
+        if is_foreign and not name.startswith("trytrace_"):
+            # A function that the filter has removed is in no frame, and is no slip.
+            unknown = [n for n in unknown if not issubclass(type(space.get(n)), types.FunctionType)]
+            if "." not in name:
+                tops.append(name)
+    return dict.fromkeys(unknown, tops)
+
+
 class Reads:
     """The files that a result depends on, for `trytrace watch`."""
 
