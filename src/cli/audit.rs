@@ -9,6 +9,7 @@ use crate::case::{CaseFile, Loader, Root};
 use crate::check::snapshot::Policy;
 use crate::document::{Problem, shown};
 use crate::engine::Plan;
+use crate::origin::relative_path;
 use crate::report::Identity;
 use crate::report::human::{NextSteps, command_line};
 
@@ -105,14 +106,14 @@ impl Framework {
                 .transpose()?;
             head += &format!(
                 "preset = {}\n",
-                quoted(&file.map_or(preset.clone(), |(_, file)| relative(&file, case)))
+                quoted(&file.map_or(preset.clone(), |(_, file)| relative_path(&file, case)))
             );
         }
         if !self.internal.is_empty() {
             let names: Vec<String> = self.internal.iter().map(|name| quoted(name)).collect();
             head += &format!("internal = [{}]\n", names.join(", "));
         }
-        Ok(head + &format!("program = {}\n", quoted(&relative(program, case))))
+        Ok(head + &format!("program = {}\n", quoted(&relative_path(program, case))))
     }
 
     fn flags(&self) -> Vec<String> {
@@ -131,13 +132,4 @@ pub(super) fn quoted(text: &str) -> String {
         // JSON leaves this one control character bare, and TOML does not.
         false => serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f"),
     }
-}
-
-/// `target` as the file `from` would name it.
-fn relative(target: &Path, from: &Path) -> String {
-    let mut folders = from.ancestors().skip(1).enumerate();
-    let (climb, rest) = folders
-        .find_map(|(climb, folder)| Some((climb, target.strip_prefix(folder).ok()?)))
-        .unwrap_or((0, target));
-    "../".repeat(climb) + &rest.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

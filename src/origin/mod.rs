@@ -18,8 +18,9 @@ mod v3;
 pub use error::BadSourceMap;
 pub use error::{SyntaxError, TreesDiffer};
 pub use map::SourceMap;
-#[cfg_attr(not(feature = "source-map"), allow(unused_imports))]
-pub(crate) use path::{relative_path, without_dots};
+#[cfg(feature = "source-map")]
+pub(crate) use path::relative_path;
+pub(crate) use path::without_dots;
 pub use place::Origin;
 pub use python::{Node, NodeId, PythonSource};
 pub(crate) use url::file_path;

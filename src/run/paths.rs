@@ -1,10 +1,11 @@
 //! Resolves the files that a trace names, and shortens them to what is the same on every machine.
 
 use std::borrow::Cow;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::classify::{is_install_folder, python_library_part};
 use crate::document::Problem;
+use crate::origin::without_dots;
 
 pub(super) struct Paths<'a> {
     /// Where relative paths start from: the scratch folder first, and the project last.
@@ -106,17 +107,6 @@ fn in_cargo_folder(parts: &[Cow<'_, str>]) -> Option<String> {
 fn without_version(release: &str) -> &str {
     let before_dot = release.split('.').next().unwrap_or(release);
     before_dot.rsplit_once('-').map_or(release, |(name, _)| name)
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            part => plain.push(part),
-        }
-    }
-    plain
 }
 
 fn is_name(c: char) -> bool {

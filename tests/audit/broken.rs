@@ -334,7 +334,7 @@ fn faults_in_the_boundary_itself() {
     ] {
         table.add(name, &in_mode("quiet", program, &framework), rules);
     }
-    let by_substring = edited(is_ours, "'tiny' not in entry[0].f_code.co_filename.split('/')[-1]");
+    let by_substring = edited(is_ours, "'tiny' not in at[0].f_code.co_filename.split('/')[-1]");
     let helper = "files.'tiny_utils.py' = 'def assist(task): task()'";
     let look_alike =
         in_mode("quiet", "import tiny_utils\ntiny.run(tiny_utils.assist, outer)", &by_substring);
@@ -422,6 +422,6 @@ the baseline `off`:
   outer: return middle(text)  (main.py:10)
 > middle: return leaf(text)  (main.py:7)
   leaf: raise ValueError(text)  (main.py:4)
-help: if it is the framework's, add it to `internal`";
+help: if it is the framework's, add it to `internal`, or to `generated` if it may also stay";
     assert_eq!(tests[0]["findings"][0]["message"], expected);
 }

@@ -186,6 +186,9 @@ impl Files {
     /// Whether the lists of what was read cannot tell who depends on this change. They miss what
     /// native code opens, and every look at a folder or at whether a file exists.
     fn is_unclaimed(&self, path: &Path, is_new: bool, is_input: &dyn Fn(FileId) -> bool) -> bool {
+        if path.extension().is_some_and(|extension| extension == "md" || extension == "rst") {
+            return false;
+        }
         if !path.exists() {
             return !is_new;
         }
