@@ -56,3 +56,10 @@ pub use trace::{Class, Frame, Mark, Trace};
 pub mod __private {
     pub use crate::assert::{Subject, assert_trace, literal, pattern};
 }
+
+/// Runs the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/commands.md")]
+#[doc = include_str!("../docs/patterns.md")]
+struct Manual;
