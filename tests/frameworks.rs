@@ -134,6 +134,25 @@ fn the_keras_preset_holds_all_that_the_tensorflow_one_allows() {
 }
 
 #[test]
+fn stacks_that_only_a_message_holds_are_understood() {
+    let own_type = "import keras\nclass Bad(Exception):\n    def __init__(self, a, b): super().__init__(f'{a} {b}')\n\
+                    class Layer(keras.Layer):\n    def call(self, x): raise Bad(1, 2)\n\
+                    layer = Layer()\ndef step(x): return layer(x)\ntf.function(step)(tf.ones(2))";
+    let compiled = "def step(x): return tf.strings.length(tf.strings.as_string(x))\n\
+                    tf.function(step, jit_compile=True)(tf.ones(2))";
+    let project = Project::new();
+    project.copy("cases/keras/trytrace.toml");
+    for (name, source) in [("own_type", own_type), ("compiled", compiled)] {
+        project
+            .write(&format!("cases/keras/{name}.py"), format!("import tensorflow as tf\n{source}"));
+        project.write(&format!("cases/keras/{name}.toml"), format!("program = '{name}.py'"));
+    }
+    Ran::of(&mut project.command_with_packages("run --update")).exits(0);
+    let snapshot = project.read("snapshots/keras/compiled@on.snap");
+    assert!(snapshot.contains("      cases/keras/compiled.py, in step"), "{snapshot}");
+}
+
+#[test]
 fn the_audit_finds_the_bugs_in_keras() {
     let found = audit_bare(&Project::new(), "keras", &["lost_stack", "lost_message"]);
     found.are("keras/lost_stack::on", &[("lost-frame", "`label_of`")]);

@@ -28,7 +28,9 @@ impl Paths<'_> {
             path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         let mut candidates = home
             .into_iter()
-            .chain(self.bases.iter().chain(&self.nearby).map(|base| base.join(&path)));
+            .chain(self.bases.iter().chain(&self.nearby).map(|base| base.join(&path)))
+            // XLA prints absolute paths without their leading slash.
+            .chain(printed.contains('/').then(|| Path::new("/").join(&path)));
         candidates.find(|candidate| candidate.is_file()).map_or(path, |found| without_dots(&found))
     }
 

@@ -7,7 +7,7 @@ use super::align::{Change, Key, Keyed, align};
 use super::fault::{Culprit, Fault, FrameFault};
 use super::site::disagreement_with_file;
 use super::{Audit, Pair};
-use crate::trace::{Class, Frame, plain_rust_path};
+use crate::trace::{Class, Frame, Trace, plain_rust_path};
 
 /// The culprits of each rule in one pair of stacks.
 #[derive(Default)]
@@ -30,13 +30,7 @@ fn blame(
 impl<'a> Audit<'a> {
     pub(super) fn frames(&mut self, pair: &Pair<'a>) {
         let leak = if pair.depth == 0 { "leak" } else { "chain-leak" };
-        self.stacks(
-            &pair.subject,
-            Some(leak),
-            &pair.seen.frames,
-            pair.base.map(|base| &base.frames[..]),
-            pair.overflowed(),
-        );
+        self.stacks(&pair.subject, Some(leak), &pair.seen.frames, pair.base, pair.overflowed());
 
         let base_stacks = pair.base.map_or(&[][..], |base| &base.embedded);
         for index in 0..pair.seen.embedded.len().max(base_stacks.len()) {
@@ -45,13 +39,7 @@ impl<'a> Audit<'a> {
             let is_of_operation = stack.is_some_and(|stack| stack.kind.is_none());
             let may_leak = is_of_operation && self.promises.allow_in_operations;
             let subject = format!("the message of {}", pair.subject);
-            self.stacks(
-                &subject,
-                (!may_leak).then_some(leak),
-                seen,
-                base_stacks.get(index).map(|stack| &stack.frames[..]),
-                false,
-            );
+            self.stacks(&subject, (!may_leak).then_some(leak), seen, base_stacks.get(index), false);
         }
     }
 
@@ -60,7 +48,7 @@ impl<'a> Audit<'a> {
         subject: &str,
         leak: Option<&'static str>,
         seen: &'a [Frame],
-        base: Option<&'a [Frame]>,
+        base: Option<&'a Trace>,
         overflowed: bool,
     ) {
         let mut culprits = Culprits::default();
@@ -93,7 +81,8 @@ impl<'a> Audit<'a> {
             ("location", moved),
         ]) {
             if !culprits.is_empty() {
-                let (subject, base) = (subject.to_owned(), base.unwrap_or_default());
+                let (subject, base) =
+                    (subject.to_owned(), base.map_or(&[][..], |base| &base.frames));
                 self.faults.push(Fault::Frames(FrameFault { rule, subject, seen, base, culprits }));
             }
         }
@@ -118,8 +107,17 @@ impl<'a> Audit<'a> {
     }
 
     /// Judges what became of each of the user's and the generated frames.
-    fn compare(&self, seen: &[Frame], base: &[Frame], overflowed: bool, culprits: &mut Culprits) {
-        let (mut seen, mut base) = (self.keyed(seen), self.keyed(base));
+    fn compare(&self, seen: &[Frame], base: &Trace, overflowed: bool, culprits: &mut Culprits) {
+        // A converter may drop the traceback under it, and tell of those frames only in its message.
+        let told: HashSet<Key<'_>> = base
+            .embedded
+            .iter()
+            .flat_map(|stack| &stack.frames)
+            .map(|frame| self.key(frame))
+            .collect();
+        let is_cut_short =
+            !told.is_empty() && base.frames.iter().all(|frame| frame.class != Class::Generated);
+        let (mut seen, mut base) = (self.keyed(seen), self.keyed(&base.frames));
         // Where a stack overflows depends on how many frames the filter itself takes up.
         let shorter = seen.len().min(base.len());
         if overflowed && seen.len() * 4 > base.len() && seen.len() * 2 < base.len() * 3 {
@@ -143,6 +141,9 @@ impl<'a> Audit<'a> {
                 Change::Doubled(now) => {
                     blame(&mut culprits.extra, Some(now.index), None, "is doubled")
                 }
+                Change::Invented(now)
+                    if is_cut_short
+                        && (now.frame.class == Class::Generated || told.contains(&now.key)) => {}
                 Change::Invented(now) => {
                     blame(
                         &mut culprits.extra,
