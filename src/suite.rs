@@ -156,11 +156,11 @@ impl Suite {
             }
         };
         let (is_whole, Listing { root, files, .. }) = (listing.is_whole(), listing);
+        let mut plan = Plan::of(root.clone(), files);
         if let Some(list) = &references {
-            let whole = Plan::of(root.clone(), root.all_cases()?);
+            let whole = if is_whole { &plan } else { &Plan::of(root.clone(), root.all_cases()?) };
             Store::record_references(list, whole.snapshots().0.iter())?;
         }
-        let mut plan = Plan::of(root, files);
         // With a list of references, cargo-insta deals with stale snapshots itself.
         if is_whole
             && is_ci()

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::document::{Problem, shown};
+use crate::origin::slashed;
 
 pub(super) const SHARED_SETTINGS: &str = "trytrace.toml";
 /// TOML files that belong to the programs under test.
@@ -156,8 +157,7 @@ impl Root {
 
     pub(crate) fn case_file(&self, path: PathBuf) -> CaseFile {
         let relative = path.strip_prefix(&self.folder).unwrap_or(&path).with_extension("");
-        let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).collect();
-        CaseFile { name: parts.join("/"), path }
+        CaseFile { name: slashed(&relative), path }
     }
 }
 

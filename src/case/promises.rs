@@ -54,19 +54,22 @@ pub(crate) struct Known {
 
 impl Promises {
     pub(super) fn read(table: &Table, filter: Option<Filter>) -> Result<Promises, Problem> {
-        let words = table.read_each("allow", |node| Ok(node.as_text().cloned()))?;
-        let says = |word: &str| words.iter().flatten().any(|said| &**said == word);
-        let allowed = table.read_each("allow", |node| match node.as_text() {
-            Some(word) if ["innermost", "operations"].contains(&&**word) => Ok(None),
-            _ => Selector::read_frames(node).map(Some),
+        let (mut allow, mut allow_innermost, mut allow_in_operations) = (Vec::new(), false, false);
+        table.read_each("allow", |node| {
+            match node.as_text().map(|word| &**word) {
+                Some("innermost") => allow_innermost = true,
+                Some("operations") => allow_in_operations = true,
+                _ => allow.push(Selector::read_frames(node)?),
+            }
+            Ok(())
         })?;
         let original = table.read("original", read_original)?.flatten();
         // A reference filter keeps its promise whether or not the case spells it out.
         let by_default = |of: Filter, text: &str| (filter == Some(of)).then(|| text.to_owned());
         Ok(Promises {
-            allow_innermost: says("innermost"),
-            allow_in_operations: says("operations"),
-            allow: allowed.into_iter().flatten().collect(),
+            allow,
+            allow_innermost,
+            allow_in_operations,
             note: table
                 .read("note", read_promise)?
                 .flatten()

@@ -128,9 +128,14 @@ pub(super) fn own_words(error: &Trace) -> String {
     wrapped.unwrap_or(words.trim()).to_owned()
 }
 
+/// The error that a stack names, wherever in the message it stands.
+pub(super) fn named_error(error: &Trace) -> Option<&Trace> {
+    error.embedded.iter().find(|stack| stack.kind.is_some())
+}
+
 /// The error that this one stands in for: its message is a stack that ends in that error.
 pub(super) fn wrapped_error(error: &Trace) -> Option<&Trace> {
-    let named = error.embedded.iter().find(|stack| stack.kind.is_some())?;
+    let named = named_error(error)?;
     after_type(&parse::without_stacks(&error.message), named).map(|_| named)
 }
 

@@ -9,7 +9,7 @@ use crate::case::{CaseFile, Loader, Root};
 use crate::check::snapshot::Policy;
 use crate::document::{Problem, shown};
 use crate::engine::Plan;
-use crate::origin::relative_path;
+use crate::origin::{relative_path, slashed};
 use crate::report::Identity;
 use crate::report::human::{NextSteps, command_line};
 
@@ -42,10 +42,7 @@ pub(super) fn run(args: &Args) -> Exit {
     let mut tests = Vec::new();
     for program in &args.programs {
         let (root, path) = locate(program)?;
-        let name = shown(&path)
-            .with_extension("")
-            .to_string_lossy()
-            .replace(std::path::MAIN_SEPARATOR, "/");
+        let name = slashed(&shown(&path).with_extension(""));
         // The text has no file, and is named so that nobody looks for one.
         let as_case = CaseFile { name: name.clone(), path: path.with_file_name("<command line>") };
         let text = args.framework.head(&path, &as_case.path)? + "snapshot = false\n";

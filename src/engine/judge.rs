@@ -96,7 +96,7 @@ impl Engine {
             [&own].into_iter().chain(&base).map(|run| run.read.as_deref()).collect();
         outcome.read = reads.map(|reads| reads.concat());
         let own = own.result.as_ref().map_err(Failure::clone)?;
-        if let Some(accident) = check::accident(&own.trace, own.live, settings) {
+        if let Some(accident) = check::accident(&own.trace, own.is_live(), settings) {
             return Err(accident.into());
         }
 
@@ -119,7 +119,7 @@ impl Engine {
 
         // A trace that is wrong must not become the snapshot, not even a pending one.
         if let Some(snapshot) = snapshot.filter(|_| outcome.findings.is_empty()) {
-            let body = snapshot::render(trace, own.live, settings, &normaliser);
+            let body = snapshot::render(trace, own.is_live(), settings, &normaliser);
             let checked = snapshot.check(&body, self.snapshots)?;
             outcome.findings.extend(checked.finding);
             outcome.recorded = checked.recorded;
@@ -139,7 +139,7 @@ fn audited<'a>(mode: &'a str, captured: &'a Captured, trace: &'a Trace) -> check
     let mut frames = captured.trace.walk().flat_map(|error| &error.frames);
     let is_translated =
         frames.any(|frame| frame.site.as_ref().is_some_and(|site| site.origin.is_some()));
-    check::Run { mode, trace, cyclic: captured.live.then_some(&captured.cyclic), is_translated }
+    check::Run { mode, trace, cyclic: captured.cyclic.as_ref(), is_translated }
 }
 
 fn in_baseline(mut failure: Failure, name: &str) -> Failure {

@@ -43,6 +43,12 @@ impl Engine {
         Engine { runner, snapshots: options.snapshots, explain: options.explain }
     }
 
+    /// Ends the processes that a round has left, and keeps the warm interpreters.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sweep(&mut self) {
+        self.runner.sweep();
+    }
+
     /// Readies the engine for another round, after these files have changed.
     #[cfg(feature = "cli")]
     pub(crate) fn forget(&mut self, has_changed: &dyn Fn(&std::path::Path) -> bool) {

@@ -20,7 +20,7 @@ pub use error::{SyntaxError, TreesDiffer};
 pub use map::SourceMap;
 #[cfg(feature = "source-map")]
 pub(crate) use path::relative_path;
-pub(crate) use path::without_dots;
+pub(crate) use path::{slashed, without_dots};
 pub use place::Origin;
 pub use python::{Node, NodeId, PythonSource};
 pub(crate) use url::file_path;

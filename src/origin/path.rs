@@ -2,6 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
+/// `path` with `/` between its parts on every system.
+pub(crate) fn slashed(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 /// Takes out `.` and `..` as a URL does, without looking at the disk.
 pub(crate) fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();

@@ -216,8 +216,8 @@ fn is_frame_in(line: &str, file: &str) -> bool {
 
 /// Marks the cut as renderers do, which the `location` rule allows for.
 fn clip(line: &str) -> String {
-    match (0..=MAX_LINE_BYTES).rev().find(|end| line.is_char_boundary(*end)) {
-        Some(end) if end < line.len() => format!("{}…", &line[..end]),
+    match line.floor_char_boundary(MAX_LINE_BYTES) {
+        end if end < line.len() => format!("{}…", &line[..end]),
         _ => line.to_owned(),
     }
 }

@@ -57,10 +57,15 @@ pub(crate) struct Needs {
 #[derive(Clone)]
 pub(crate) struct Captured {
     pub(crate) trace: Trace,
+    /// What a reference cycle kept alive of the error and its frames. `None` for a printed trace.
+    pub(crate) cyclic: Option<BTreeSet<String>>,
+}
+
+impl Captured {
     /// Read from the live exception, where notes are apart from the message.
-    pub(crate) live: bool,
-    /// What a reference cycle kept alive of the error and its frames.
-    pub(crate) cyclic: BTreeSet<String>,
+    pub(crate) fn is_live(&self) -> bool {
+        self.cyclic.is_some()
+    }
 }
 
 #[derive(Clone)]
@@ -154,12 +159,17 @@ impl Runner {
         }
     }
 
-    /// Drops whatever was learned from files that have changed since, and ends what runs have left.
+    /// Ends the processes that runs have left.
     #[cfg(feature = "cli")]
-    pub(crate) fn forget(&mut self, has_changed: &dyn Fn(&Path) -> bool) {
+    pub(crate) fn sweep(&mut self) {
         if let Some(Ok(session)) = self.session.get_mut() {
             session.sweep_runs();
         }
+    }
+
+    /// Drops whatever was learned from files that have changed since.
+    #[cfg(feature = "cli")]
+    pub(crate) fn forget(&mut self, has_changed: &dyn Fn(&Path) -> bool) {
         self.python.forget(has_changed);
         (self.rust, self.sources) = Default::default();
     }
@@ -176,15 +186,13 @@ impl Runner {
         *read = ran.read.take();
         ran.finished.ensure_ended(job.program.timeout)?;
 
-        let live = ran.live.take();
-        let (trace, cyclic) = match (job.program.capture, live) {
-            (Capture::Exception, Some(live)) => (Some(live.trace), live.cyclic),
-            (Capture::Exception, None) => (None, BTreeSet::new()),
-            _ => (text::printed_trace(job.program, format, &ran.finished), BTreeSet::new()),
+        let (trace, cyclic) = match job.program.capture {
+            Capture::Exception => ran.live.take().map(|live| (live.trace, live.cyclic)).unzip(),
+            _ => (text::printed_trace(job.program, format, &ran.finished), None),
         };
         let mut trace = trace.ok_or_else(|| ran.finished.without_trace(job.program.capture))?;
         annotate::annotate(&mut trace, job, &ran, &scratch, session, &self.sources)?;
-        Ok(Captured { trace, live: job.program.capture == Capture::Exception, cyclic })
+        Ok(Captured { trace, cyclic })
     }
 
     fn execute(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::classify::{is_install_folder, python_library_part};
 use crate::document::Problem;
-use crate::origin::without_dots;
+use crate::origin::{slashed, without_dots};
 
 pub(super) struct Paths<'a> {
     /// Where relative paths start from: the scratch folder first, and the project last.
@@ -38,9 +38,6 @@ impl Paths<'_> {
     pub(super) fn shorten(&self, path: &Path, package_base: Option<&Path>) -> String {
         let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
         let after = |index: usize| parts[(index + 1).min(parts.len())..].join("/");
-        let slashed = |rest: &Path| {
-            rest.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
-        };
         let within = |base: &Path| path.strip_prefix(base).ok().map(slashed);
         let position = |name: &str| parts.iter().position(|part| part == name);
 

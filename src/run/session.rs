@@ -39,9 +39,6 @@ pub(super) struct Session {
     folder: PathBuf,
     janitor: Option<Child>,
     runs: AtomicU64,
-    /// What `runs` was at the last sweep of them all.
-    #[cfg(feature = "cli")]
-    swept: u64,
     _owner: TempDir,
 }
 
@@ -62,14 +59,7 @@ impl Session {
             let folder =
                 if cfg!(unix) { owner.path().canonicalize()? } else { owner.path().to_owned() };
             let janitor = cfg!(unix).then(|| start_janitor(&folder)).transpose()?;
-            Ok(Session {
-                folder,
-                janitor,
-                runs: AtomicU64::new(0),
-                #[cfg(feature = "cli")]
-                swept: 0,
-                _owner: owner,
-            })
+            Ok(Session { folder, janitor, runs: AtomicU64::new(0), _owner: owner })
         };
         start().map_err(|error| cannot_write(&std::env::temp_dir(), &error))
     }
@@ -115,10 +105,6 @@ impl Session {
     /// Ends what all runs so far have left, and waits for that, so that no later run is hit.
     #[cfg(feature = "cli")]
     pub(super) fn sweep_runs(&mut self) {
-        let runs = *self.runs.get_mut();
-        if std::mem::replace(&mut self.swept, runs) == runs {
-            return;
-        }
         self.order("sweep-runs", "");
         if let Some(done) = self.janitor.as_mut().and_then(|janitor| janitor.stdout.as_mut()) {
             let _ = io::Read::read_exact(done, &mut [0]);

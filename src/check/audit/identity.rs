@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Audit, Pair, has_internal_frames};
 use crate::case::Rewrite;
-use crate::check::normalise::{after_type, own_words, wrapped_error};
+use crate::check::normalise::{after_type, named_error, own_words, wrapped_error};
 use crate::finding::{Finding, Row, Sign, abridged};
 use crate::parse::unescape;
 use crate::pattern::Text;
@@ -158,11 +158,6 @@ impl Audit<'_> {
         };
         unquoted(text).and_then(|plain| inside(&plain)).or_else(|| inside(text))
     }
-}
-
-/// The error that a stack names, wherever in the message it stands.
-fn named_error(error: &Trace) -> Option<&Trace> {
-    error.embedded.iter().find(|stack| stack.kind.is_some())
 }
 
 /// Whether the stack in an unfiltered error's message is there because the program copied it.

@@ -10,10 +10,11 @@ use walkdir::WalkDir;
 use super::file;
 use crate::case::Root;
 use crate::document::Problem;
+use crate::origin::slashed;
 
 pub(crate) struct Store {
     root: Root,
-    pub(crate) folder: PathBuf,
+    folder: PathBuf,
     workspace: OnceLock<PathBuf>,
 }
 
@@ -28,13 +29,7 @@ impl Store {
 
     /// The case that a snapshot file, pending or not, is named after.
     pub(crate) fn case_of(&self, snapshot: &Path) -> Option<String> {
-        let parts: Vec<_> = snapshot
-            .strip_prefix(&self.folder)
-            .ok()?
-            .iter()
-            .map(|part| part.to_string_lossy())
-            .collect();
-        let path = parts.join("/");
+        let path = slashed(snapshot.strip_prefix(&self.folder).ok()?);
         let test = path.strip_suffix(".new").unwrap_or(&path).strip_suffix(".snap")?;
         Some(test.split_once('@').map_or(test, |(case, _)| case).to_owned())
     }
@@ -85,8 +80,7 @@ impl Store {
 
     /// The header's name for a case file, by which `cargo insta review` finds it.
     pub(super) fn source_of(&self, case: &Path) -> String {
-        let relative = case.strip_prefix(self.workspace()).unwrap_or(case);
-        relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+        slashed(case.strip_prefix(self.workspace()).unwrap_or(case))
     }
 
     fn workspace(&self) -> &Path {

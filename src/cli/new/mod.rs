@@ -10,7 +10,7 @@ use super::Exit;
 use super::audit::{Framework, locate};
 use super::execute::Machine;
 use super::reporter::{Output, Reporter};
-use crate::case::{CaseFile, Loader, Root};
+use crate::case::{Loader, Root};
 use crate::check::snapshot::Policy;
 use crate::document::shown;
 use crate::engine::Plan;
@@ -66,16 +66,18 @@ pub(super) fn run(args: &Args) -> Exit {
     let head = args.framework.head(&program, &file.path)?;
 
     let engine = args.machine.engine(Policy::UPDATE, false, false);
-    let plan_of = |text: &str, file: &CaseFile| {
+    let load = |text: &str| Loader::default().load_text(&root, file.clone(), text);
+    let plan_of = |text: &str| {
         let mut plan = Plan::new(root.clone());
-        plan.add(file.clone(), Loader::default().load_text(&root, file.clone(), text));
+        plan.add(file.clone(), load(text));
         plan
     };
     // An expectation that any error meets stands in for the snapshot, which is not to be written yet.
-    let trial_text =
-        format!("{head}snapshot = false\nknown = []\nexpect.absent = [\"<no function>\"]\n");
+    let trial_text = format!("{head}snapshot = false\nexpect.absent = [\"<no function>\"]\n");
+    // Findings that a shared `known` would excuse have to show, since the draft's replaces it.
+    let trial = plan_of(&format!("{trial_text}known = []\n"));
     let mut outcomes = Vec::new();
-    args.machine.execute(&engine, plan_of(&trial_text, &file).tests, |outcome| {
+    args.machine.execute(&engine, trial.tests, |outcome| {
         outcomes.push(outcome);
         ControlFlow::Continue(())
     });
@@ -96,16 +98,11 @@ pub(super) fn run(args: &Args) -> Exit {
         return reporter.finish();
     }
 
-    let case = Loader::default().load_text(
-        &root,
-        file.clone(),
-        &trial_text.replace("\nknown = []", ""),
-    )?;
-    let text = head + &draft::checks(&case, &root, &outcomes)?;
+    let text = head + &draft::checks(&load(&trial_text)?, &root, &outcomes)?;
     std::fs::File::create_new(&file.path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(cannot_write)?;
     super::print(format!("wrote {}\n", shown(&file.path).display()).as_bytes())?;
-    args.machine.execute(&engine, plan_of(&text, &file).tests, |outcome| reporter.add(outcome));
+    args.machine.execute(&engine, plan_of(&text).tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }

@@ -10,7 +10,6 @@ use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use walkdir::WalkDir;
 
 use crate::case::Root;
-use crate::check::snapshot::Store;
 use crate::run::{SCRIPTS, is_session, linked_packages};
 
 /// One save is several events, this close together.
@@ -85,7 +84,7 @@ impl Files {
         for folder in [&root.project, &root.project.join("src"), root.parent()] {
             self.watch_folder(&resolved(folder))?;
         }
-        let (suite, store) = (resolved(&root.folder), resolved(&Store::of(root).folder));
+        let (suite, store) = (resolved(&root.folder), resolved(&root.snapshots()));
         self.suites.push(suite.clone());
         self.stores.push(store.clone());
         [resolved(&root.project), suite, store].into_iter().try_for_each(|top| self.add_tree(top))

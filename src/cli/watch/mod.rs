@@ -55,8 +55,7 @@ pub(super) fn run(args: &Args) -> Exit {
             if !watch.round(tests)? {
                 return Ok(ExitCode::from(2));
             }
-            // Nothing has changed yet, but stray processes should not last until something does.
-            watch.engine.forget(&|_| false);
+            watch.engine.sweep();
             watch.files.end_round()?;
             let _ = writeln!(std::io::stderr(), "Waiting for edits. Ctrl-C ends the watch.");
         }
