@@ -29,14 +29,17 @@
 mod assert;
 mod case;
 mod check;
-mod document;
 mod engine;
 mod finding;
+mod language;
+mod paths;
 mod pattern;
+mod problem;
 mod report;
 mod run;
 mod stable_hash;
 mod suite;
+mod toml;
 mod trace;
 
 pub mod origin;

@@ -11,10 +11,11 @@ use libtest_mimic::{Arguments, ColorSetting, Failed, Trial};
 
 use crate::case::{Listing, Root};
 use crate::check::snapshot::{Policy, Store, is_ci};
-use crate::document::{Problem, shown};
 use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test, default_jobs};
+use crate::finding::Status;
 use crate::parse::Format;
-use crate::report::Status;
+use crate::paths::shown;
+use crate::problem::Problem;
 use crate::report::human::{NextSteps, Painter, command_line};
 use crate::trace::printable;
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::document::{Problem, shown};
-use crate::origin::slashed;
+use crate::paths::{shown, slashed};
+use crate::problem::Problem;
 
 pub(super) const SHARED_SETTINGS: &str = "trytrace.toml";
 /// TOML files that belong to the programs under test.

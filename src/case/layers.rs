@@ -8,7 +8,9 @@ use super::preset::PRESETS;
 use super::program::{Language, PROGRAM_KEYS};
 use super::settings::{CLASS_KEYS, Filter, MODE_KEYS, Settings};
 use super::unchecked::refuse_unchecked;
-use crate::document::{Entry, Node, Problem, Table, nearest, shown};
+use crate::paths::shown;
+use crate::problem::{Problem, nearest};
+use crate::toml::{Entry, Node, Table};
 
 /// Keys that speak of the case as a whole, and so cannot stand in a mode.
 pub(super) const CASE_KEYS: &[&str] = &["preset", "modes", "mode"];

@@ -17,8 +17,6 @@ pub(crate) use discover::is_passed_over;
 pub(crate) use discover::{CaseFile, Listing, Root};
 pub(crate) use layers::{Case, Loader};
 pub(crate) use program::{Capture, Entry, Language, Pick, Program, TextFormat};
-#[cfg(feature = "cli")]
-pub(crate) use promises::is_audit_rule;
 pub(crate) use promises::{Known, Promises, Rewrite};
 pub(crate) use requirement::{Requirement, Subject};
 pub(crate) use selector::Selector;

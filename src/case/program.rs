@@ -5,8 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::document::{self, Node, Place, Problem, Table, shown};
 use crate::parse::RegexFormat;
+use crate::paths::shown;
+use crate::problem::{Place, Problem};
+use crate::toml::{self, Node, Table};
 
 pub(super) const PROGRAM_KEYS: &[&str] = &[
     "source",
@@ -194,7 +196,7 @@ fn read_entry(
 }
 
 fn read_files(node: &Node) -> Result<Vec<(PathBuf, Arc<str>)>, Problem> {
-    let read = |entry: &document::Entry| {
+    let read = |entry: &toml::Entry| {
         let path: PathBuf =
             Path::new(&*entry.key).components().filter(|part| *part != Component::CurDir).collect();
         let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
@@ -224,9 +226,7 @@ fn read_command(node: &Node) -> Result<Vec<String>, Problem> {
 }
 
 fn read_env(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
-    let read = |entry: &document::Entry| match entry.key.is_empty()
-        || entry.key.contains(['=', '\0'])
-    {
+    let read = |entry: &toml::Entry| match entry.key.is_empty() || entry.key.contains(['=', '\0']) {
         true => Err(entry.key_place.problem("this cannot be the name of an environment variable")),
         false => Ok((entry.key.to_string(), entry.node.string()?)),
     };

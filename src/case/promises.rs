@@ -6,15 +6,11 @@ use regex::Regex;
 
 use super::selector::Selector;
 use super::settings::Filter;
-use crate::document::{Node, Place, Problem, Table};
+use crate::finding::Rule;
 use crate::pattern::{Additions, Text, read_regex};
+use crate::problem::{Place, Problem};
+use crate::toml::{Node, Table};
 use crate::trace::Frame;
-
-/// The audit's rules whose findings are about particular frames.
-pub(super) const FRAME_RULES: &[&str] =
-    &["leak", "chain-leak", "lost-frame", "extra-frame", "location"];
-pub(super) const OTHER_RULES: &[&str] =
-    &["identity", "chain", "notes", "original", "cycle", "unexercised"];
 
 const DEFAULT_NOTE: &str = "Internal frames were removed from this traceback.";
 const DEFAULT_ORIGINAL: &str = "UnfilteredStackTrace";
@@ -46,7 +42,7 @@ pub(crate) enum Rewrite {
 
 /// An accepted finding.
 pub(crate) struct Known {
-    pub(crate) rule: &'static str,
+    pub(crate) rule: Rule,
     pub(crate) frames: Vec<Selector>,
     pub(crate) place: Place,
     modes: Option<Vec<String>>,
@@ -154,8 +150,7 @@ impl Known {
     pub(super) fn read(node: &Node, modes: &[&str]) -> Result<Known, Problem> {
         let table = node.table()?.only(&["rule", "why", "frames", "modes"])?;
         let lacks = |what: &str| node.place.problem(format!("a `known` entry needs {what}"));
-        let rules: Vec<_> =
-            FRAME_RULES.iter().chain(OTHER_RULES).map(|rule| (*rule, *rule)).collect();
+        let rules = Rule::AUDIT.map(|rule| (rule.name(), rule));
         let rule = table
             .read("rule", |rule| rule.choice("rule", &rules))?
             .ok_or_else(|| lacks("a `rule`"))?;
@@ -163,7 +158,7 @@ impl Known {
             return Err(lacks("a `why`"));
         }
         let frames = table.read_each("frames", Selector::read_frames)?;
-        match (FRAME_RULES.contains(&rule), table.entry("frames")) {
+        match (rule.is_about_frames(), table.entry("frames")) {
             (true, _) if frames.is_empty() => {
                 return Err(lacks(&format!(
                     "`frames` for `{rule}`, so that another frame still fails"
@@ -189,10 +184,4 @@ impl Known {
             .as_ref()
             .is_none_or(|modes| modes.iter().any(|listed| Some(listed.as_str()) == mode))
     }
-}
-
-/// Whether `known` can accept a finding of this rule.
-#[cfg(feature = "cli")]
-pub(crate) fn is_audit_rule(rule: &str) -> bool {
-    FRAME_RULES.contains(&rule) || OTHER_RULES.contains(&rule)
 }

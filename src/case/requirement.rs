@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use crate::document::{Node, Problem, nearest};
+use crate::problem::{Problem, nearest};
+use crate::toml::Node;
 
 const PLATFORMS: &[&str] = &["linux", "macos", "windows", "unix"];
 /// Two-character operators come first, so that `>=` is not read as `>`.

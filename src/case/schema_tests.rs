@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::layers::CASE_KEYS;
 use super::program::PROGRAM_KEYS;
-use super::promises::{FRAME_RULES, OTHER_RULES};
 use super::settings::{CLASS_KEYS, MODE_KEYS};
+use crate::finding::Rule;
 use crate::pattern::{EXPECT_KEYS, FRAME_KEYS};
 
 #[track_caller]
@@ -28,6 +28,6 @@ fn the_schema_has_every_key_and_no_other() {
     assert_names("/definitions/frame/properties", &[FRAME_KEYS]);
     assert_names(
         "/definitions/mode/properties/known/items/properties/rule/enum",
-        &[FRAME_RULES, OTHER_RULES],
+        &[&Rule::AUDIT.map(Rule::name)],
     );
 }

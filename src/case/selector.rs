@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use globset::GlobMatcher;
 
-use crate::document::{Node, Place, Problem};
 use crate::pattern::{FramePattern, read_glob};
+use crate::problem::{Place, Problem};
+use crate::toml::Node;
 use crate::trace::Frame;
 
 #[derive(Clone)]

@@ -9,8 +9,9 @@ use super::program::Program;
 use super::promises::{Known, Promises};
 use super::requirement::Requirement;
 use super::selector::Selector;
-use crate::document::{Node, Place, Problem, Table};
 use crate::pattern::{Expectation, read_regex};
+use crate::problem::{Place, Problem};
+use crate::toml::{Node, Table};
 
 pub(super) const CLASS_KEYS: &[&str] = &["internal", "runtime", "generated"];
 /// Keys that change what is made of a run, and not the run.

@@ -2,7 +2,9 @@
 
 use super::layers::{Case, mode_entries};
 use super::settings::Settings;
-use crate::document::{Place, Problem, Table, shown};
+use crate::paths::shown;
+use crate::problem::{Place, Problem};
+use crate::toml::Table;
 
 /// `tests` are the settings of the case's modes. The last of `layers` is the case file itself: a
 /// shared one may say what only some of its cases use.

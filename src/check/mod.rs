@@ -8,7 +8,7 @@ pub(crate) mod snapshot;
 mod visible;
 
 use crate::case::Settings;
-use crate::finding::{Finding, Row};
+use crate::finding::{Finding, Row, Rule};
 use crate::trace::{Class, Frame, Trace};
 
 pub(crate) use audit::{Run, audit};
@@ -51,7 +51,7 @@ pub(crate) fn accident(trace: &Trace, is_live: bool, settings: &Settings) -> Opt
         _ => return None,
     };
     Some(
-        Finding::new("no-trace", headline)
+        Finding::new(Rule::NoTrace, headline)
             .helping("if that is the error under test, name it in `expect.type`"),
     )
 }

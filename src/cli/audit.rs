@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::Exit;
-use super::execute::Machine;
+use super::execute::RunOptions;
 use super::reporter::{Output, Reporter};
 use crate::case::{CaseFile, Loader, Root};
 use crate::check::snapshot::Policy;
-use crate::document::{Problem, shown};
 use crate::engine::Plan;
-use crate::origin::{relative_path, slashed};
-use crate::report::Identity;
+use crate::finding::Identity;
+use crate::paths::{relative_path, shown, slashed};
+use crate::problem::Problem;
 use crate::report::human::{NextSteps, command_line};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub(super) struct Args {
     #[command(flatten)]
     framework: Framework,
     #[command(flatten)]
-    machine: Machine,
+    run_options: RunOptions,
     #[command(flatten)]
     output: Output,
 }
@@ -63,12 +63,12 @@ pub(super) fn run(args: &Args) -> Exit {
         plan.add(CaseFile { name, path }, Ok(case?));
         tests.append(&mut plan.tests);
     }
-    let engine = args.machine.engine(Policy::from_environment()?, false, false);
+    let engine = args.run_options.engine(Policy::from_environment()?, false, false);
     let next_steps = |test: &Identity| {
         let words = [
             vec![shown(&test.path).display().to_string()],
             args.framework.flags(),
-            args.machine.flags(),
+            args.run_options.flags(),
         ]
         .concat();
         let rerun =
@@ -76,7 +76,7 @@ pub(super) fn run(args: &Args) -> Exit {
         NextSteps { rerun, update: String::new(), review: None }
     };
     let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
-    args.machine.execute(&engine, tests, |outcome| reporter.add(outcome));
+    args.run_options.execute(&engine, tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }
 

@@ -7,10 +7,10 @@ use std::sync::Mutex;
 
 use crate::check::snapshot::Policy;
 use crate::engine::{Engine, Options, STACK_BYTES, Test, default_jobs};
-use crate::report::Outcome;
+use crate::finding::Outcome;
 
 #[derive(clap::Args)]
-pub(super) struct Machine {
+pub(super) struct RunOptions {
     /// Use this interpreter as it is, in place of the cases' `packages` [env: TRYTRACE_PYTHON]
     #[arg(long, value_name = "PATH")]
     pub(super) python: Option<PathBuf>,
@@ -19,7 +19,7 @@ pub(super) struct Machine {
     jobs: Option<NonZeroUsize>,
 }
 
-impl Machine {
+impl RunOptions {
     pub(super) fn engine(&self, snapshots: Policy, explain: bool, watch: bool) -> Engine {
         Engine::new(Options {
             python: self.python.clone(),

@@ -10,10 +10,10 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Exit;
-use crate::finding::{Finding, counted};
+use crate::finding::{Finding, Identity, Outcome, Rule, Status, counted};
 use crate::report::human::{NextSteps, Painter};
 use crate::report::junit::Junit;
-use crate::report::{Identity, Outcome, Status, github, json};
+use crate::report::{github, json};
 use crate::trace::printable;
 
 #[derive(clap::Args, Default)]
@@ -95,7 +95,7 @@ impl<'a> Reporter<'a> {
         if let (true, Status::Skipped(reason)) = (self.output.deny_skips, &outcome.status) {
             outcome
                 .findings
-                .push(Finding::new("skipped", format!("skipped under --deny-skips: {reason}")));
+                .push(Finding::new(Rule::Skipped, format!("skipped under --deny-skips: {reason}")));
             outcome.status = Status::Failed;
         }
         *match outcome.status {

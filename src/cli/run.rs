@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::Exit;
-use super::execute::Machine;
+use super::execute::RunOptions;
 use super::reporter::{Output, Reporter};
 pub(super) use crate::case::Listing;
 use crate::check::snapshot::{Policy, is_ci};
-use crate::document::{Problem, shown, unknown};
 use crate::engine::{Engine, Plan, Test};
-use crate::report::Identity;
+use crate::finding::Identity;
+use crate::paths::shown;
+use crate::problem::{Problem, unknown};
 use crate::report::human::{NextSteps, command_line};
 use crate::stable_hash::stable_hash;
 
@@ -41,7 +42,7 @@ pub(super) struct Args {
     #[arg(long)]
     pub(super) list: bool,
     #[command(flatten)]
-    pub(super) machine: Machine,
+    pub(super) run_options: RunOptions,
     #[command(flatten)]
     pub(super) output: Output,
 }
@@ -66,7 +67,7 @@ pub(super) fn run(args: &Args) -> Exit {
     }
     let next_steps = |test: &Identity| args.next_steps(test, &engine);
     let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
-    args.machine.execute(&engine, tests, |outcome| reporter.add(outcome));
+    args.run_options.execute(&engine, tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }
 
@@ -109,7 +110,7 @@ pub(super) fn list_cases(paths: &[PathBuf]) -> Result<Vec<Listing>, Problem> {
 impl Args {
     pub(super) fn engine(&self, watch: bool) -> Result<Engine, Problem> {
         let policy = if self.update { Policy::UPDATE } else { Policy::from_environment()? };
-        Ok(self.machine.engine(policy, self.explain, watch))
+        Ok(self.run_options.engine(policy, self.explain, watch))
     }
 
     pub(super) fn listings(&self) -> Result<Vec<Listing>, Problem> {
@@ -163,7 +164,7 @@ impl Args {
                 test.name.clone(),
             ],
         };
-        let words = [selection, self.machine.flags()].concat();
+        let words = [selection, self.run_options.flags()].concat();
         let rerun =
             command_line(["trytrace", "run"].into_iter().chain(words.iter().map(String::as_str)));
         let root = path(&test.root);

@@ -8,9 +8,10 @@ use std::process::ExitCode;
 use super::Exit;
 use crate::case::{Listing, Root};
 use crate::check::snapshot::{self, Store};
-use crate::document::{Problem, shown};
 use crate::engine::{Plan, Test};
 use crate::finding::counted;
+use crate::paths::shown;
+use crate::problem::Problem;
 use crate::report::human::Painter;
 use crate::trace::printable;
 

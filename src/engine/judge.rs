@@ -9,9 +9,8 @@ use super::runs::Mode;
 use crate::case::Filter;
 use crate::check::snapshot::{self, Snapshot};
 use crate::check::{self, Normaliser, filter};
-use crate::document::shown;
-use crate::finding::{Finding, Row, Sign, abridged, counted};
-use crate::report::{Outcome, Status};
+use crate::finding::{Finding, Outcome, Row, Rule, Sign, Status, abridged, counted};
+use crate::paths::shown;
 use crate::run::{Captured, Failure};
 use crate::trace::Trace;
 
@@ -49,7 +48,7 @@ impl Engine {
         let mut outcome = Outcome::new(test.identity);
         match test.work {
             Work::Skip(reason) => outcome.status = Status::Skipped(reason),
-            Work::Broken(problem) => outcome.could_not_check("case", problem),
+            Work::Broken(problem) => outcome.could_not_check(Rule::Case, problem),
             Work::Stale(paths) => outcome.findings.push(stale_snapshots(&paths)),
             Work::Run(planned, _) => {
                 let name = outcome.identity.name.clone();
@@ -60,10 +59,11 @@ impl Engine {
                     Ok(()) => {}
                     Err(Failure::Program(finding)) => outcome.findings.push(*finding),
                     Err(Failure::Harness(problem)) => {
-                        outcome.could_not_check("cannot-check", problem)
+                        outcome.could_not_check(Rule::CannotCheck, problem)
                     }
                 }
-                let is_wrong = outcome.findings.iter().any(|finding| finding.rule != "snapshot");
+                let is_wrong =
+                    outcome.findings.iter().any(|finding| finding.rule != Rule::Snapshot);
                 if let Some(snapshot) = snapshot.filter(|_| is_wrong) {
                     snapshot.discard_pending(self.snapshots);
                 }
@@ -131,7 +131,7 @@ impl Engine {
 fn stale_snapshots(paths: &[PathBuf]) -> Finding {
     let rows = paths.iter().map(|path| Row::new(Sign::Fault, shown(path).to_string_lossy()));
     let headline = format!("no test uses {}", counted(paths.len(), "stale snapshot"));
-    let finding = Finding::new("stale-snapshot", headline).showing(abridged(rows.collect()));
+    let finding = Finding::new(Rule::StaleSnapshot, headline).showing(abridged(rows.collect()));
     finding.helping("remove them with `trytrace prune`")
 }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::runs::Runs;
 use crate::case::{Case, CaseFile, Loader, Root};
 use crate::check::snapshot::Store;
-use crate::document::Problem;
-use crate::report::Identity;
+use crate::finding::Identity;
+use crate::problem::Problem;
 
 const STALE_TEST: &str = "stale-snapshots";
 
@@ -65,7 +65,7 @@ impl Plan {
             Ok(case) => case,
             Err(problem) => {
                 return self.tests.push(Test {
-                    identity: Identity::new(root, &file, None),
+                    identity: Identity::new(root, &file.name, &file.path, None),
                     work: Work::Broken(problem),
                 });
             }
@@ -73,7 +73,7 @@ impl Plan {
         let planned =
             Arc::new(Planned { case, home: Arc::clone(&self.home), runs: Runs::default() });
         self.tests.extend(planned.case.modes.iter().enumerate().map(|(index, mode)| Test {
-            identity: Identity::new(root, &file, mode.name.clone()),
+            identity: Identity::new(root, &file.name, &file.path, mode.name.clone()),
             work: Work::Run(Arc::clone(&planned), index),
         }));
     }
@@ -106,7 +106,7 @@ impl Plan {
             let root = &self.home.root.folder;
             let file = CaseFile { name: STALE_TEST.to_owned(), path: root.clone() };
             self.tests.push(Test {
-                identity: Identity::new(root, &file, None),
+                identity: Identity::new(root, &file.name, &file.path, None),
                 work: Work::Stale(stale),
             });
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use super::{Origin, PythonSource, TreesDiffer, url};
+use super::{Origin, PythonSource, TreesDiffer};
 use crate::Frame;
 
 /// The origins of the lines of generated files.
@@ -138,6 +138,6 @@ impl SourceMap {
     }
 
     pub(super) fn file(&self, name: &str) -> Option<&GeneratedFile> {
-        self.files.get(name).or_else(|| self.files.get(&url::file_path(name)?))
+        self.files.get(name).or_else(|| self.files.get(&crate::paths::file_path(name)?))
     }
 }

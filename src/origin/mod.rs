@@ -5,12 +5,9 @@
 
 mod error;
 mod map;
-#[cfg_attr(not(feature = "source-map"), allow(dead_code))]
-mod path;
 mod place;
 mod python;
 pub mod translate;
-mod url;
 #[cfg(feature = "source-map")]
 mod v3;
 
@@ -18,12 +15,8 @@ mod v3;
 pub use error::BadSourceMap;
 pub use error::{SyntaxError, TreesDiffer};
 pub use map::SourceMap;
-#[cfg(feature = "source-map")]
-pub(crate) use path::relative_path;
-pub(crate) use path::{slashed, without_dots};
 pub use place::Origin;
 pub use python::{Node, NodeId, PythonSource};
-pub(crate) use url::file_path;
 
 /// Runs the manual's examples.
 #[cfg(all(doctest, feature = "source-map"))]

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use oxc_sourcemap::Token;
 
 use super::map::{GeneratedFile, Segment};
-use super::{BadSourceMap, Origin, SourceMap, relative_path, url, without_dots};
+use super::{BadSourceMap, Origin, SourceMap};
+use crate::paths::{relative_path, without_dots};
 
 impl SourceMap {
     /// The map that a generated file names in its `sourceMappingURL` comment, if it has one.
@@ -30,7 +31,7 @@ impl SourceMap {
                 decode_data(data).ok_or_else(|| BadSourceMap::new(path, "invalid `data:` URL"))?;
             return Self::from_v3(&json, path).map(Some);
         }
-        let map_path = resolve(url::without_query(url), path);
+        let map_path = resolve(crate::paths::without_query(url), path);
         let json = fs::read_to_string(&map_path)
             .map_err(|error| BadSourceMap::new(path, format!("{map_path}: {error}")))?;
         Self::decode(&json, path, Path::new(&map_path)).map(Some)
@@ -177,7 +178,7 @@ fn mapping_url(code: &str) -> Option<&str> {
 fn decode_data(url: &str) -> Option<String> {
     let (media_type, data) = url.split_once(',')?;
     if !media_type.ends_with(";base64") {
-        return Some(url::percent_decode(data));
+        return Some(crate::paths::percent_decode(data));
     }
     let mut bytes = Vec::new();
     let (mut bits, mut bit_count) = (0_u32, 0);
@@ -201,10 +202,10 @@ fn decode_data(url: &str) -> Option<String> {
 
 /// The path that `url` names in the file `base`. A URL of another scheme stays as it is.
 fn resolve(url: &str, base: &Path) -> String {
-    let path = match url::file_path(url) {
+    let path = match crate::paths::file_path(url) {
         Some(path) => path,
         None if url.contains("://") => return url.into(),
-        None => url::percent_decode(url),
+        None => crate::paths::percent_decode(url),
     };
     without_dots(&base.with_file_name(path)).to_string_lossy().into_owned()
 }

@@ -2,7 +2,6 @@
 //!
 #![doc = include_str!("../../docs/formats.md")]
 
-pub mod autograph;
 mod blocks;
 mod chain;
 mod clean;
@@ -16,7 +15,6 @@ mod java;
 mod lines;
 mod margin;
 mod message;
-pub mod mlir;
 mod pytest;
 mod python;
 mod regex_format;
@@ -27,8 +25,8 @@ mod text;
 mod tree;
 mod v8;
 
-pub use embedded::embedded;
 pub(crate) use embedded::without_stacks;
+pub use embedded::{autograph, embedded, mlir};
 pub use regex_format::{RegexFormat, RegexFormatError};
 pub use scanner::Scanner;
 pub(crate) use text::unescape;

@@ -3,7 +3,8 @@
 use super::frame::FramePattern;
 use super::stack::StackPattern;
 use super::text::Text;
-use crate::document::{Node, Place, Problem};
+use crate::problem::{Place, Problem};
+use crate::toml::Node;
 
 pub(crate) const EXPECT_KEYS: &[&str] = &[
     "type", "message", "notes", "frames", "absent", "cause", "context", "members", "original",

@@ -2,16 +2,15 @@
 
 use super::matcher::{Attempt, Ending, STEP_LIMIT};
 use super::stack::{Action, StackPattern};
-use crate::document::Place;
-use crate::finding::{Finding, Row, Sign, abridged, clipped, counted, describe};
+use crate::finding::{Finding, Row, Rule, Sign, abridged, clipped, counted, describe};
+use crate::problem::Place;
 use crate::trace::Frame;
 
 /// The rule of every finding about an expectation.
-pub(super) const RULE: &str = "pattern";
 const PATTERN_WIDTH: usize = 44;
 
 pub(super) fn out_of_steps(place: &Place) -> Finding {
-    Finding::new(RULE, format!("matching gave up after its limit of {STEP_LIMIT} steps"))
+    Finding::new(Rule::Pattern, format!("matching gave up after its limit of {STEP_LIMIT} steps"))
         .at(place)
         .helping("named groups and conditions are tried in every split of the stack: use fewer, or fewer \"...\"")
 }
@@ -25,7 +24,7 @@ pub(super) struct Explained<'a> {
 impl Explained<'_> {
     /// `subject` names the list in the case, such as `cause.frames`.
     pub(super) fn finding(&self, subject: &str) -> Finding {
-        Finding::new(RULE, format!("{subject}: {}", self.reason()))
+        Finding::new(Rule::Pattern, format!("{subject}: {}", self.reason()))
             .at(self.place())
             .showing(self.table())
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use globset::GlobMatcher;
 
 use super::text::{Bindings, Miss, Text, read_glob};
-use crate::document::{Node, Place, Problem, Table};
+use crate::problem::{Place, Problem};
+use crate::toml::{Node, Table};
 use crate::trace::{Frame, Mark};
 
 pub(crate) const FRAME_KEYS: &[&str] = &[

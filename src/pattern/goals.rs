@@ -1,13 +1,13 @@
 //! Holds an error against an expectation: one goal per pattern, solved together where they bind.
 
 use super::expectation::{Expectation, Link, Relation};
-use super::explain::{Explained, RULE, out_of_steps};
+use super::explain::{Explained, out_of_steps};
 use super::frame::FramePattern;
 use super::matcher::{self, Attempt, Budget, Ending, OutOfSteps, Verdict};
 use super::stack::StackPattern;
 use super::text::{Bindings, Miss, Text};
-use crate::document::Place;
-use crate::finding::{Finding, Row, Sign, abridged, counted};
+use crate::finding::{Finding, Row, Rule, Sign, abridged, counted};
+use crate::problem::Place;
 use crate::trace::{Frame, Trace};
 
 /// What a mode adds to an error, which expectations look past so that one serves every mode.
@@ -109,8 +109,10 @@ impl<'a> Gathered<'a> {
             } else {
                 let (wanted, found) = (counted(patterns.len(), "note"), notes.len());
                 let rows = notes.iter().flat_map(|note| Row::lines(Sign::Context, note));
-                let finding =
-                    Finding::new(RULE, format!("{prefix}notes: expected {wanted}, found {found}"));
+                let finding = Finding::new(
+                    Rule::Pattern,
+                    format!("{prefix}notes: expected {wanted}, found {found}"),
+                );
                 self.findings.push(finding.at(place).showing(abridged(rows.collect())));
             }
         }
@@ -138,7 +140,9 @@ impl<'a> Gathered<'a> {
             };
             let rows = found.iter().map(|error| Row::new(Sign::Context, error.summary()));
             self.findings.push(
-                Finding::new(RULE, headline).at(&link.place).showing(abridged(rows.collect())),
+                Finding::new(Rule::Pattern, headline)
+                    .at(&link.place)
+                    .showing(abridged(rows.collect())),
             );
             return;
         }
@@ -243,7 +247,7 @@ impl<'a> Goal<'a> {
             Miss::Conflict(conflict) => conflict,
             Miss::Differs => &reason,
         };
-        Finding::new(RULE, format!("{}: {reason}", self.subject))
+        Finding::new(Rule::Pattern, format!("{}: {reason}", self.subject))
             .at(self.place())
             .showing(abridged(rows))
     }

@@ -6,8 +6,9 @@ use super::explain::{Explained, out_of_steps};
 use super::matcher::{self, Attempt, Budget, Ending, Verdict};
 use super::stack::StackPattern;
 use super::text::Bindings;
-use crate::document::{Node, Problem};
 use crate::finding::Finding;
+use crate::problem::Problem;
+use crate::toml::Node;
 use crate::trace::Frame;
 
 type Condition = Box<dyn Fn(&Match<'_>) -> Result<(), String> + Send + Sync>;

@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::frame::{FRAME_KEYS, FramePattern};
-use crate::document::{Node, Place, Problem};
+use crate::problem::{Place, Problem};
+use crate::toml::Node;
 
 #[derive(Clone, Debug)]
 pub(crate) struct StackPattern {

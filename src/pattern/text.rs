@@ -7,7 +7,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use globset::{Glob, GlobMatcher};
 use regex::Regex;
 
-use crate::document::{Node, Place, Problem};
+use crate::problem::{Place, Problem};
+use crate::toml::Node;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Text {

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, Status};
-use crate::document::shown;
+use crate::finding::{Outcome, Status};
+use crate::paths::shown;
 use crate::trace::printable;
 
 /// One line for each finding or skip. Users' text stands only inside a command, escaped.

@@ -5,9 +5,8 @@ use std::fmt::Write;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
-use super::Outcome;
-use crate::document::shown;
-use crate::finding::{Finding, Row, Sign, clipped};
+use crate::finding::{Finding, Outcome, Row, Rule, Sign, clipped};
+use crate::paths::shown;
 use crate::trace::printable;
 
 /// The commands that a failure ends with, as each front spells them.
@@ -49,7 +48,7 @@ impl Painter {
                 writeln!(text, "{} {}", self.paint(Style::new().bold(), label), printable(command));
         };
         step("rerun:", &next.rerun);
-        if outcome.findings.iter().any(|finding| finding.rule == "snapshot") {
+        if outcome.findings.iter().any(|finding| finding.rule == Rule::Snapshot) {
             step("if the new trace is right:", &next.update);
             next.review.iter().for_each(|review| step("or look at every change:", review));
         }
@@ -59,7 +58,8 @@ impl Painter {
     /// A finding with no place of its own points at `case`.
     pub(crate) fn finding(self, finding: &Finding, case: Option<&std::path::Path>) -> String {
         let headline = clipped(&printable(&finding.headline), 600);
-        let mut group = Group::with_title(Level::ERROR.primary_title(headline).id(finding.rule));
+        let mut group =
+            Group::with_title(Level::ERROR.primary_title(headline).id(finding.rule.name()));
         let path_of = |path| printable(&shown(path).to_string_lossy()).into_owned();
         if let Some(place) = &finding.place {
             let snippet = Snippet::source(place.document_text()).path(path_of(place.path()));

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Outcome, Status};
-use crate::document::shown;
+use crate::finding::{Outcome, Status};
+use crate::paths::shown;
 use crate::trace::Trace;
 
 #[derive(Serialize)]
@@ -39,7 +39,7 @@ pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
         Status::Error => ("error", None),
     };
     let findings = outcome.findings.iter().map(|finding| Finding {
-        rule: finding.rule,
+        rule: finding.rule.name(),
         message: finding.to_string(),
         file: finding
             .place

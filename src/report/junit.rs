@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Outcome, Status};
+use crate::finding::{Outcome, Status};
 use crate::trace::printable;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ impl Junit {
             status.set_message(legal(&printable(reason)));
         } else if let Some(first) = outcome.findings.first() {
             status
-                .set_type(first.rule)
+                .set_type(first.rule.name())
                 .set_message(legal(&printable(&first.headline)))
                 .set_description(legal(&details()));
         }

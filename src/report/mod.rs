@@ -7,6 +7,3 @@ pub(crate) mod human;
 pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
-mod outcome;
-
-pub(crate) use outcome::{Identity, Outcome, Status};

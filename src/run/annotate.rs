@@ -12,8 +12,8 @@ use super::session::{Scratch, Session};
 use super::sources::{Source, Sources, trailing_comment};
 use super::{Job, Needs, Ran};
 use crate::case::{Classes, Selector};
-use crate::document::{Problem, nearest};
 use crate::parse;
+use crate::problem::{Problem, nearest};
 use crate::trace::{Class, Frame, Site, SiteLine, Trace};
 
 /// Each frame has a copy of its line, and a minified bundle is a single one.

@@ -6,7 +6,7 @@ use super::environment::fill;
 use super::python::Interpreters;
 use super::session::{Scratch, Session};
 use super::{Job, Ran, process};
-use crate::document::Problem;
+use crate::problem::Problem;
 
 pub(super) fn run(
     job: Job<'_>,

@@ -3,6 +3,7 @@
 //! Frames get their source, comment and class here, so that later steps need no disk.
 
 mod annotate;
+mod cache;
 mod classify;
 mod command;
 mod environment;
@@ -22,9 +23,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use crate::case::{Capture, Classes, Entry, Language, Program, Root};
-use crate::document::Problem;
 use crate::finding::Finding;
 use crate::parse::Format;
+use crate::problem::Problem;
 use crate::trace::Trace;
 
 pub(crate) use annotate::annotate_printed;

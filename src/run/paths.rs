@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::classify::{is_install_folder, python_library_part};
-use crate::document::Problem;
-use crate::origin::{slashed, without_dots};
+use crate::paths::{slashed, without_dots};
 
 pub(super) struct Paths<'a> {
     /// Where relative paths start from: the scratch folder first, and the project last.
@@ -20,7 +19,7 @@ impl Paths<'_> {
     /// The file that `printed` names. Names such as `<string>` and `node:fs` stay as they are.
     pub(super) fn resolve(&self, printed: &str) -> PathBuf {
         let path =
-            PathBuf::from(crate::origin::file_path(printed).unwrap_or_else(|| printed.to_owned()));
+            PathBuf::from(crate::paths::file_path(printed).unwrap_or_else(|| printed.to_owned()));
         if path.is_absolute() {
             return without_dots(&path);
         }
@@ -161,24 +160,6 @@ fn after_encoded<'u>(url: &'u str, path: &str) -> Option<&'u str> {
         };
     }
     url.get(at..)
-}
-
-/// Where things are kept from one run of the harness to the next.
-pub(super) fn cache_folder() -> Result<PathBuf, Problem> {
-    let variable =
-        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache = || {
-        variable("XDG_CACHE_HOME")
-            .or_else(|| variable("LOCALAPPDATA"))
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-    };
-    let folder = variable("TRYTRACE_CACHE_DIR").or_else(|| Some(user_cache()?.join("trytrace")));
-    let folder = folder.and_then(|folder| std::path::absolute(folder).ok());
-    folder.ok_or_else(|| {
-        Problem::new(
-            "there is no home folder to keep builds and `packages` in: set TRYTRACE_CACHE_DIR",
-        )
-    })
 }
 
 #[cfg(all(test, unix))]

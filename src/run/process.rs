@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::session::{Scratch, Session};
 use crate::case::Capture;
-use crate::document::Problem;
-use crate::finding::{Finding, Row, Sign, clipped};
+use crate::finding::{Finding, Row, Rule, Sign, clipped};
+use crate::problem::Problem;
 
 /// The most that a program may write to one stream.
 const MAX_OUTPUT: usize = 64 << 20;
@@ -209,17 +209,17 @@ impl Finished {
             Ending::TimedOut => {
                 let limit = humantime::format_duration(timeout);
                 Finding::new(
-                    "timeout",
+                    Rule::Timeout,
                     format!("the program timed out: it was still running after {limit}"),
                 )
                 .helping("if it needs longer, raise `timeout`")
             }
             Ending::Flooded => Finding::new(
-                "flood",
+                Rule::Flood,
                 format!("the program's output went over the limit of {} MiB", MAX_OUTPUT >> 20),
             ),
             Ending::Orphaned => Finding::new(
-                "no-trace",
+                Rule::NoTrace,
                 "the program killed the interpreter that it was forked from",
             ),
         };
@@ -240,7 +240,7 @@ impl Finished {
                 format!("the program ended with no trace on its standard output{ending}")
             }
         };
-        Finding::new("no-trace", headline).showing(self.last_output())
+        Finding::new(Rule::NoTrace, headline).showing(self.last_output())
     }
 
     pub(super) fn last_output(&self) -> Vec<Row> {

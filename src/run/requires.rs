@@ -8,7 +8,7 @@ use super::memo::Memo;
 use super::process::output_of;
 use super::python::Installed;
 use crate::case::{Requirement, Root, Settings, Subject};
-use crate::document::Problem;
+use crate::problem::Problem;
 
 /// What each tool printed for `--version`.
 pub(super) type Versions = Memo<PathBuf, Result<String, Problem>>;

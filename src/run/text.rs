@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::process::Finished;
 use crate::case::{Capture, Pick, Program, TextFormat};
-use crate::document::Problem;
 use crate::parse::{self, Format};
+use crate::problem::Problem;
 use crate::trace::Trace;
 
 /// The format that the case asks for, if any. `own` are the suite's.

@@ -2,13 +2,15 @@
 
 mod display;
 mod names;
+mod stack_kind;
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use display::printable;
 pub(crate) use names::plain_rust_path;
+pub(crate) use stack_kind::StackKind;
 
 /// How deeply causes, contexts and members may nest.
 ///
@@ -19,7 +21,8 @@ pub(crate) const MAX_NESTING: usize = 1_000;
 ///
 /// [`Display`](std::fmt::Display) prints it as a short traceback, and [`Serialize`] as the JSON of
 /// `trytrace run --format json`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Trace {
     /// The error's type as a traceback prints it, such as `json.decoder.JSONDecodeError`.
@@ -29,6 +32,9 @@ pub struct Trace {
     pub message: String,
     /// The stack, outermost first.
     pub frames: Vec<Frame>,
+    /// The place that a Rust panic blames, which `#[track_caller]` moves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Box<Frame>>,
     /// Notes attached to the error. Most text formats cannot tell them from the message.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -47,13 +53,20 @@ pub struct Trace {
     /// The name of the operation that an MLIR location belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// For a stack inside a message, who printed it.
+    #[serde(skip)]
+    pub(crate) stack_kind: Option<StackKind>,
     /// Other names of the type that only a live object reveals.
     #[serde(skip)]
     pub(crate) aliases: Vec<String>,
+    /// The full names of the type's base classes. `None` for a printed trace, which does not tell.
+    #[serde(skip)]
+    pub(crate) bases: Option<Vec<String>>,
 }
 
 /// One entry of a stack. Whatever the trace did not show is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Frame {
     /// The file, as the trace names it.
@@ -74,6 +87,12 @@ pub struct Frame {
     /// How a translated stack marks this frame.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mark: Option<Mark>,
+    /// Whether V8 reached this frame through an `await`, and printed it with `async`.
+    #[serde(rename = "async", skip_serializing_if = "std::ops::Not::not")]
+    pub is_async: bool,
+    /// Whether V8 printed this frame with `new`.
+    #[serde(rename = "new", skip_serializing_if = "std::ops::Not::not")]
+    pub is_constructor: bool,
     /// Whether `__tracebackhide__` asks tools not to show this frame.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hidden: bool,
@@ -109,7 +128,7 @@ pub(crate) enum SiteLine {
 }
 
 /// How AutoGraph treated a frame's function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Mark {
@@ -120,7 +139,7 @@ pub enum Mark {
 }
 
 /// Whose code a frame runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Class {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::{Audit, Pair, has_internal_frames};
-use crate::finding::{Finding, Row, Sign, abridged};
+use crate::finding::{Finding, Row, Rule, Sign, abridged};
 use crate::trace::{Class, Trace};
 
 /// How many links are looked over, which keeps a long chain that changed throughout linear.
@@ -38,7 +38,7 @@ impl<'a> Audit<'a> {
             let base = self.realign(pair, (name, base), (seen_name, seen));
             if seen_name != name && base.is_some() {
                 self.report(Finding::new(
-                    "chain",
+                    Rule::Chain,
                     format!("the {name} of {} has become its {seen_name}", pair.subject),
                 ));
             }
@@ -115,7 +115,7 @@ impl<'a> Audit<'a> {
             .collect();
         if !partners.iter().flatten().is_sorted() {
             self.report(Finding::new(
-                "chain",
+                Rule::Chain,
                 format!("the members of {} are in another order", pair.subject),
             ));
         }
@@ -140,7 +140,7 @@ impl<'a> Audit<'a> {
     fn gone(&mut self, pair: &Pair<'_>, name: &str, errors: &[&Trace]) {
         let rows = errors.iter().map(|error| Row::new(Sign::Missing, error.summary()));
         let headline = format!("a {name} of {} is gone: {}", pair.subject, errors[0].summary());
-        self.report(Finding::new("chain", headline).showing(abridged(rows.collect())));
+        self.report(Finding::new(Rule::Chain, headline).showing(abridged(rows.collect())));
     }
 
     /// A new link that leaks is left to `chain-leak`, so that one fault gets one name.
@@ -153,7 +153,7 @@ impl<'a> Audit<'a> {
                 pair.subject,
                 error.summary()
             );
-            self.report(Finding::new("chain", headline));
+            self.report(Finding::new(Rule::Chain, headline));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A breach of a rule, held until `known` has had its say, and its wording.
 
-use crate::finding::{Finding, Row, Sign, abridged, counted};
+use crate::finding::{Finding, Row, Rule, Sign, abridged, counted};
 use crate::trace::{Class, Frame};
 
 pub(super) enum Fault<'a> {
@@ -9,7 +9,7 @@ pub(super) enum Fault<'a> {
 }
 
 pub(super) struct FrameFault<'a> {
-    pub(super) rule: &'static str,
+    pub(super) rule: Rule,
     pub(super) subject: String,
     pub(super) seen: &'a [Frame],
     pub(super) base: &'a [Frame],
@@ -55,7 +55,7 @@ impl<'a> FrameFault<'a> {
             "in {}, the {} `{}` {}",
             self.subject,
             match frames[0].class {
-                Class::User if self.rule == "extra-frame" => "frame",
+                Class::User if self.rule == Rule::ExtraFrame => "frame",
                 Class::User => "user's frame",
                 Class::Internal => "internal frame",
                 Class::Runtime => "runtime frame",
@@ -85,16 +85,16 @@ impl<'a> FrameFault<'a> {
 
     fn help(&self, frames: &[Frame]) -> Option<&'static str> {
         Some(match self.rule {
-            "leak" | "chain-leak" if frames.iter().all(|frame| frame.hidden) => {
+            Rule::Leak | Rule::ChainLeak if frames.iter().all(|frame| frame.hidden) => {
                 "`__tracebackhide__` hides a frame only in a mode with `filter = \"tracebackhide\"`; if it is meant to show, list it in `allow`"
             }
-            "chain-leak" if self.base.is_empty() => {
+            Rule::ChainLeak if self.base.is_empty() => {
                 "only this mode has that error; if it is meant to hold the unfiltered stack, name its type in `original`"
             }
-            "leak" | "chain-leak" => {
+            Rule::Leak | Rule::ChainLeak => {
                 "if it is meant to show, list it in `allow`; to accept the leak for now, in `known`"
             }
-            "lost-frame" => {
+            Rule::LostFrame => {
                 "if it is the framework's, add it to `internal`, or to `generated` if it may also stay"
             }
             _ => return None,

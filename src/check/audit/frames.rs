@@ -7,6 +7,7 @@ use super::align::{Change, Key, Keyed, align};
 use super::fault::{Culprit, Fault, FrameFault};
 use super::site::disagreement_with_file;
 use super::{Audit, Pair};
+use crate::finding::Rule;
 use crate::trace::{Class, Frame, Trace, plain_rust_path};
 
 /// The culprits of each rule in one pair of stacks.
@@ -29,7 +30,7 @@ fn blame(
 
 impl<'a> Audit<'a> {
     pub(super) fn frames(&mut self, pair: &Pair<'a>) {
-        let leak = if pair.depth == 0 { "leak" } else { "chain-leak" };
+        let leak = if pair.depth == 0 { Rule::Leak } else { Rule::ChainLeak };
         self.stacks(&pair.subject, Some(leak), &pair.seen.frames, pair.base, pair.overflowed());
 
         let base_stacks = pair.base.map_or(&[][..], |base| &base.embedded);
@@ -46,7 +47,7 @@ impl<'a> Audit<'a> {
     fn stacks(
         &mut self,
         subject: &str,
-        leak: Option<&'static str>,
+        leak: Option<Rule>,
         seen: &'a [Frame],
         base: Option<&'a Trace>,
         overflowed: bool,
@@ -76,9 +77,9 @@ impl<'a> Audit<'a> {
         }
         let Culprits { leaked, lost, extra, moved } = culprits;
         for (rule, culprits) in leak.map(|leak| (leak, leaked)).into_iter().chain([
-            ("lost-frame", lost),
-            ("extra-frame", extra),
-            ("location", moved),
+            (Rule::LostFrame, lost),
+            (Rule::ExtraFrame, extra),
+            (Rule::Location, moved),
         ]) {
             if !culprits.is_empty() {
                 let (subject, base) =

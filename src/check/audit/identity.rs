@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Audit, Pair, has_internal_frames};
 use crate::case::Rewrite;
 use crate::check::normalise::{after_type, named_error, own_words, wrapped_error};
-use crate::finding::{Finding, Row, Sign, abridged};
+use crate::finding::{Finding, Row, Rule, Sign, abridged};
 use crate::parse::unescape;
 use crate::pattern::Text;
 use crate::trace::Trace;
@@ -17,7 +17,7 @@ impl Audit<'_> {
         if let Some((before, now)) = self.wrong_type(pair) {
             let name = |error: &Trace| error.kind.clone().unwrap_or_else(|| "none".to_owned());
             self.report(Finding::new(
-                "identity",
+                Rule::Identity,
                 format!("the type of {subject} changed from {} to {}", name(before), name(now)),
             ));
         }
@@ -39,7 +39,7 @@ impl Audit<'_> {
         }
         let rows = Row::lines(Sign::Missing, &before).chain(Row::lines(Sign::Surplus, &now));
         self.report(
-            Finding::new("identity", format!("the message of {subject} changed"))
+            Finding::new(Rule::Identity, format!("the message of {subject} changed"))
                 .showing(abridged(rows.collect())),
         );
         Vec::new()

@@ -2,7 +2,7 @@
 
 use super::fault::Fault;
 use crate::case::{Known, Selector};
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
 use crate::trace::Frame;
 
 /// Removes from `faults` what `entries` accept. Gives a finding for each part of them that is stale.
@@ -51,7 +51,7 @@ fn stale_parts(known: &Known, faults: &[Fault<'_>], flagged: &[&Frame]) -> Vec<F
         }
     }
     let stale = |what: String, place| {
-        Finding::new("known", format!("stale entry: {what} no longer occurs in this mode"))
+        Finding::new(Rule::Known, format!("stale entry: {what} no longer occurs in this mode"))
             .at(place)
             .helping("remove it, or list the `modes` in which it still occurs")
     };

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::fault::listing;
 use super::{Audit, Pair, has_internal_frames};
 use crate::check::visible::without_overflow;
-use crate::finding::{Finding, Row, Sign, abridged};
+use crate::finding::{Finding, Row, Rule, Sign, abridged};
 use crate::trace::{Class, Frame, Trace};
 
 impl Audit<'_> {
@@ -41,7 +41,7 @@ impl Audit<'_> {
             };
             let rows = [lines(Sign::Missing, &before), lines(Sign::Surplus, &now)].concat();
             let finding =
-                Finding::new("notes", format!("{what} {subject}")).showing(abridged(rows));
+                Finding::new(Rule::Notes, format!("{what} {subject}")).showing(abridged(rows));
             self.report(
                 match additions.note.is_none()
                     && before_set.is_subset(&now_set)
@@ -68,7 +68,7 @@ impl Audit<'_> {
             0 | 1 => return,
             copies => format!("the promised note is on {subject} {copies} times"),
         };
-        self.report(Finding::new("notes", headline).showing(Row::lines(Sign::Context, note)));
+        self.report(Finding::new(Rule::Notes, headline).showing(Row::lines(Sign::Context, note)));
     }
 
     pub(super) fn original(&mut self, pair: &Pair<'_>) {
@@ -80,7 +80,7 @@ impl Audit<'_> {
         let Some(wrapper) = additions.original_of(pair.seen) else {
             if owes_promise(pair, base, additions.original_of(self.top).is_some()) {
                 self.report(Finding::new(
-                    "original",
+                    Rule::Original,
                     format!("{subject} has no cause of type {kind} to hold its unfiltered stack"),
                 ));
             }
@@ -92,7 +92,7 @@ impl Audit<'_> {
         if let Some(first) = missing.first() {
             let function = base.frames[*first].function_name();
             let finding = Finding::new(
-                "original",
+                Rule::Original,
                 format!("the {kind} of {subject} is incomplete: it lacks `{function}`"),
             )
             .showing(listing("what it holds:", &wrapper.frames, [].into_iter(), true))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Run;
-use crate::finding::{Finding, Row, Sign, abridged};
+use crate::finding::{Finding, Row, Rule, Sign, abridged};
 use crate::trace::{Class, Frame};
 
 pub(super) fn cycle(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
@@ -20,7 +20,7 @@ pub(super) fn cycle(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
         return None;
     }
     rows.insert(0, Row::new(Sign::Heading, "alive until the garbage collector runs:"));
-    let finding = Finding::new("cycle", "filtering left the traceback in a reference cycle");
+    let finding = Finding::new(Rule::Cycle, "filtering left the traceback in a reference cycle");
     Some(finding.showing(abridged(rows)).helping(
         "in the filter, `del` each variable that holds the error or a traceback, in a `finally`",
     ))
@@ -34,7 +34,7 @@ pub(super) fn unexercised(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
     let headline =
         format!("the baseline `{}` has no internal frame, so this case tests no filter", base.mode);
     let rows = base.trace.frames.iter().map(|frame| Row::frame(Sign::Context, frame));
-    Some(Finding::new("unexercised", headline).showing(abridged(rows.collect())).helping(
+    Some(Finding::new(Rule::Unexercised, headline).showing(abridged(rows.collect())).helping(
         "raise the error under the framework, and check that `internal` names the framework and that the baseline turns its filter off",
     ))
 }

@@ -51,7 +51,7 @@ fn check(expected: &[&str], damage: fn(&mut Vec<Frame>, &[usize], &mut Rng)) {
             damage(&mut seen.frames, &users, &mut rng);
             let run = |trace| Run { mode, trace, cyclic: Some(&cyclic), is_translated: false };
             let findings = audit(&run(&seen), &run(&base), &settings, &normaliser);
-            let rules: Vec<_> = findings.iter().map(|finding| finding.rule).collect();
+            let rules: Vec<_> = findings.iter().map(|finding| finding.rule.name()).collect();
             assert_eq!(rules, expected, "{mode}, seed {seed}: {findings:#?}");
         }
     }

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::document::{Problem, shown};
+use crate::paths::shown;
+use crate::problem::Problem;
 
 /// The version of the body's layout, for a later release to migrate by.
 const FORMAT: u32 = 1;

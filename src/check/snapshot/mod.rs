@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 use similar::{ChangeTag, TextDiff};
 
-use crate::document::{Problem, shown};
-use crate::finding::{Finding, Row, Sign, abridged};
+use crate::finding::{Finding, Row, Rule, Sign, abridged};
+use crate::paths::shown;
+use crate::problem::Problem;
 
 #[cfg(feature = "cli")]
 pub(crate) use file::{accept, read, remove};
@@ -75,7 +76,7 @@ impl Snapshot<'_> {
             }
             None => format!("the snapshot {path} is missing"),
         };
-        let mut finding = Finding::new("snapshot", headline)
+        let mut finding = Finding::new(Rule::Snapshot, headline)
             .showing(difference(old.as_deref().unwrap_or_default(), body));
         // In a read-only checkout the difference is still the verdict, and nothing excuses it.
         if write == Write::Pending

@@ -1,6 +1,6 @@
 //! What to write when a trace and its snapshot differ, by insta's variables.
 
-use crate::document::{Problem, unknown};
+use crate::problem::{Problem, unknown};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Policy {

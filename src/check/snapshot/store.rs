@@ -9,8 +9,8 @@ use walkdir::WalkDir;
 
 use super::file;
 use crate::case::Root;
-use crate::document::Problem;
-use crate::origin::slashed;
+use crate::paths::slashed;
+use crate::problem::Problem;
 
 pub(crate) struct Store {
     root: Root,

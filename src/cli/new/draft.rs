@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use crate::case::{Case, Root, Settings, is_audit_rule};
+use crate::case::{Case, Root, Settings};
 use crate::check::{Normaliser, visible, without_overflow};
 use crate::cli::audit::quoted;
-use crate::document::Problem;
-use crate::report::{Outcome, Status};
+use crate::finding::{Outcome, Rule, Status};
+use crate::problem::Problem;
 use crate::trace::{Class, Frame, Trace};
 
 /// Patterns quote this many characters of a source line or a message.
@@ -18,7 +18,7 @@ const DEPTH: usize = 8;
 pub(super) fn can_describe(outcome: &Outcome) -> bool {
     outcome.trace.is_some()
         && outcome.status != Status::Error
-        && outcome.findings.iter().all(|finding| is_audit_rule(finding.rule))
+        && outcome.findings.iter().all(|finding| Rule::AUDIT.contains(&finding.rule))
 }
 
 /// The case's own `known` replaces any that it inherits, so it lists all the findings, or none.
@@ -58,7 +58,7 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
     Ok(known + if shared.len() == 1 { &shared[0] } else { &by_mode })
 }
 
-type RuleAndFrames = (&'static str, Vec<String>);
+type RuleAndFrames = (Rule, Vec<String>);
 
 /// One entry for each rule and set of frames, with the modes in which it is found.
 fn known(outcomes: &[&Outcome]) -> String {
@@ -82,7 +82,7 @@ fn known(outcomes: &[&Outcome]) -> String {
         let _ = writeln!(
             text,
             "\n[[known]]\nrule = {}\nwhy = {}",
-            quoted(rule),
+            quoted(rule.name()),
             quoted(&format!("Not looked into yet: {headline}"))
         );
         if !frames.is_empty() {

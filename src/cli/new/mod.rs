@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use super::Exit;
 use super::audit::{Framework, locate};
-use super::execute::Machine;
+use super::execute::RunOptions;
 use super::reporter::{Output, Reporter};
 use crate::case::{Loader, Root};
 use crate::check::snapshot::Policy;
-use crate::document::shown;
 use crate::engine::Plan;
-use crate::report::Identity;
+use crate::finding::Identity;
+use crate::paths::shown;
 use crate::report::human::{NextSteps, command_line};
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub(super) struct Args {
     #[command(flatten)]
     framework: Framework,
     #[command(flatten)]
-    machine: Machine,
+    run_options: RunOptions,
 }
 
 /// Folders made for the case, innermost first. Those that stay empty are removed again.
@@ -65,7 +65,7 @@ pub(super) fn run(args: &Args) -> Exit {
     file.refuse_bad_name().map_err(|problem| format!("{problem}; --output names another"))?;
     let head = args.framework.head(&program, &file.path)?;
 
-    let engine = args.machine.engine(Policy::UPDATE, false, false);
+    let engine = args.run_options.engine(Policy::UPDATE, false, false);
     let load = |text: &str| Loader::default().load_text(&root, file.clone(), text);
     let plan_of = |text: &str| {
         let mut plan = Plan::new(root.clone());
@@ -77,7 +77,7 @@ pub(super) fn run(args: &Args) -> Exit {
     // Findings that a shared `known` would excuse have to show, since the draft's replaces it.
     let trial = plan_of(&format!("{trial_text}known = []\n"));
     let mut outcomes = Vec::new();
-    args.machine.execute(&engine, trial.tests, |outcome| {
+    args.run_options.execute(&engine, trial.tests, |outcome| {
         outcomes.push(outcome);
         ControlFlow::Continue(())
     });
@@ -103,6 +103,6 @@ pub(super) fn run(args: &Args) -> Exit {
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(cannot_write)?;
     super::print(format!("wrote {}\n", shown(&file.path).display()).as_bytes())?;
-    args.machine.execute(&engine, plan_of(&text).tests, |outcome| reporter.add(outcome));
+    args.run_options.execute(&engine, plan_of(&text).tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }

@@ -11,7 +11,7 @@ use super::Exit;
 use super::reporter::Reporter;
 use super::run::{self, Listing};
 use crate::engine::{Engine, Plan, Test};
-use crate::report::{Identity, Status};
+use crate::finding::{Identity, Status};
 use files::{Changes, FileId, Files};
 
 #[derive(clap::Args)]
@@ -109,7 +109,7 @@ impl Watch<'_> {
         let next_steps = |test: &Identity| self.args.next_steps(test, &self.engine);
         let mut reporter = Reporter::new(&self.args.output, tests.len(), &next_steps);
         let mut reads = Vec::new();
-        self.args.machine.execute(&self.engine, tests, |mut outcome| {
+        self.args.run_options.execute(&self.engine, tests, |mut outcome| {
             reads.push((
                 outcome.identity.path.clone(),
                 outcome.read.take(),

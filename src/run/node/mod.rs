@@ -6,7 +6,7 @@ mod packages;
 
 use super::session::{Scratch, Session};
 use super::{Job, Ran, process};
-use crate::document::Problem;
+use crate::problem::Problem;
 use loader::host_loader;
 use packages::{MODULES, packages_in_reach};
 

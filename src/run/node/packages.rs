@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::document::Problem;
+use crate::problem::Problem;
 use crate::run::session::{Session, cannot_write};
 use crate::stable_hash::stable_hash;
 

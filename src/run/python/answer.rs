@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::case::Program;
-use crate::document::Problem;
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
+use crate::problem::Problem;
 use crate::run::process::{Ending, Finished};
 use crate::run::session::Scratch;
 use crate::run::{Failure, Job, Ran};
@@ -90,7 +90,7 @@ pub(super) fn read(
     }
     if let Some(over) = answer.over {
         return Err(Finding::new(
-            "flood",
+            Rule::Flood,
             format!("the exception is over the limit: it has {over}"),
         )
         .into());

@@ -20,7 +20,7 @@ use super::process::{self, output_of};
 use super::session::{Scratch, Session, write_file};
 use super::{Failure, Job, Ran};
 use crate::case::{Capture, Entry, Program, Root};
-use crate::document::Problem;
+use crate::problem::Problem;
 use crate::trace::MAX_NESTING;
 
 pub(super) use answer::Live;

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::document::Problem;
-use crate::run::paths::cache_folder;
+use crate::problem::Problem;
+use crate::run::cache::cache_folder;
 use crate::run::process::output_of;
 use crate::run::session::{Session, cannot_write};
 use crate::stable_hash::stable_hash;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Launch;
 use super::server::Server;
-use crate::document::Problem;
+use crate::problem::Problem;
 use crate::run::Job;
 use crate::run::process::{Ending, Finished};
 use crate::run::session::{Scratch, Session};

@@ -18,7 +18,7 @@ use serde::Deserialize;
 
 use super::Launch;
 use super::answer::Failed;
-use crate::document::Problem;
+use crate::problem::Problem;
 use crate::run::Job;
 use crate::run::process::{
     Ending, Event, Finished, Supervisor, cannot_start, in_own_group, kill_group,

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::host::{Host, Target};
 use super::project::Project;
 use super::unit::Unit;
-use crate::document::Problem;
+use crate::problem::Problem;
 use crate::run::process::cannot_start;
 use crate::run::session::Session;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::cargo;
-use crate::document::Problem;
+use crate::problem::Problem;
 use crate::run::process::output_of;
 
 pub(super) struct Host {

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::session::{Scratch, Session};
 use super::{FilesRead, Job, Ran, process};
 use crate::case::{Program, Root};
-use crate::document::Problem;
+use crate::problem::Problem;
 use host::Host;
 use project::{Keep, Project};
 use unit::Unit;

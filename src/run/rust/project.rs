@@ -9,8 +9,8 @@ use tempfile::TempDir;
 use super::host::Host;
 use super::manifest::manifest;
 use super::unit::Unit;
-use crate::document::Problem;
-use crate::run::paths::cache_folder;
+use crate::problem::Problem;
+use crate::run::cache::cache_folder;
 use crate::run::session::{cannot_write, write_file};
 use crate::stable_hash::stable_hash;
 

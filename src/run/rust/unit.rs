@@ -6,7 +6,7 @@ use std::sync::Arc;
 use regex::Regex;
 
 use crate::case::{Entry, Program, Root};
-use crate::document::shown;
+use crate::paths::shown;
 use crate::stable_hash::stable_hash;
 
 /// Equal for the modes of a case that differ only in how the program is run.

@@ -1,9 +1,11 @@
 //! Stacks printed inside an exception's message.
 
+pub mod autograph;
+pub mod mlir;
+
 use std::borrow::Cow;
 
-use super::autograph::{self, HEADER, frame_line, indent_of};
-use super::mlir;
+use self::autograph::{HEADER, frame_line, indent_of};
 use super::text::{is_blank, unescape};
 use crate::Trace;
 

@@ -1,13 +1,12 @@
 //! The tree of a TOML document, with typed access that fails at the value's place.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Document, Place, Problem};
+use crate::problem::{Document, Place, Problem};
 
 /// A value and its place. Cloning shares the value, so a preset is held once for all its cases.
 #[derive(Clone, Debug)]
@@ -52,11 +51,11 @@ impl Table {
     fn convert(document: &Arc<Document>, table: &DeTable<'_>) -> Table {
         let entries = table.iter().map(|(key, value)| Entry {
             key: key.get_ref().as_ref().into(),
-            key_place: place(document, key.span()),
+            key_place: Place::new(document, key.span()),
             node: Node::convert(document, value),
         });
         let mut entries: Vec<Entry> = entries.collect();
-        entries.sort_by_key(|entry| entry.key_place.span.start);
+        entries.sort_by_key(|entry| entry.key_place.span().start);
         Table(entries.into())
     }
 
@@ -156,7 +155,7 @@ impl Node {
             DeValue::Table(table) => Value::Table(Table::convert(document, table)),
             DeValue::Float(_) | DeValue::Datetime(_) => Value::Other,
         };
-        let place = place(document, spanned.span());
+        let place = Place::new(document, spanned.span());
         Node { place, value }
     }
 
@@ -237,11 +236,6 @@ impl Node {
     }
 }
 
-fn place(document: &Arc<Document>, span: Range<usize>) -> Place {
-    let document = Arc::clone(document);
-    Place { document, span }
-}
-
 fn syntax_problem(document: &Arc<Document>, error: &toml::de::Error) -> Problem {
     let span = error.span().unwrap_or(0..0);
     let start = document.text.floor_char_boundary(span.start);
@@ -255,5 +249,5 @@ fn syntax_problem(document: &Arc<Document>, error: &toml::de::Error) -> Problem 
         None if line.starts_with("```") => " (this line is a Markdown fence)".to_owned(),
         None => String::new(),
     };
-    place(document, span).problem(format!("invalid TOML: {}{hint}", error.message()))
+    Place::new(document, span).problem(format!("invalid TOML: {}{hint}", error.message()))
 }

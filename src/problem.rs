@@ -1,18 +1,15 @@
-//! TOML values that remember where they were written, so that any later step can point at them.
-
-mod node;
+//! Why something could not be read or run, and the place in a file that asked for it.
 
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use node::{Entry, Node, Table};
-
+/// A file that was read, such as a case.
 #[derive(Debug)]
-struct Document {
-    path: PathBuf,
-    text: String,
+pub(crate) struct Document {
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
 }
 
 /// A stretch of one document.
@@ -23,6 +20,10 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    pub(crate) fn new(document: &Arc<Document>, span: Range<usize>) -> Place {
+        Place { document: Arc::clone(document), span }
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.document.path
     }
@@ -100,14 +101,4 @@ pub(crate) fn nearest<'k>(name: &str, known: &[&'k str]) -> Option<&'k str> {
     let distances = known.iter().map(|known| (strsim::osa_distance(&lower, known), *known));
     let (distance, nearest) = distances.min_by_key(|(distance, _)| *distance)?;
     (distance <= nearest.len().div_ceil(4)).then_some(nearest)
-}
-
-/// `path` as short as the current folder lets it be.
-pub(crate) fn shown(path: &Path) -> &Path {
-    let here = std::env::current_dir().unwrap_or_default();
-    match path.strip_prefix(here) {
-        Ok(relative) if relative.as_os_str().is_empty() => Path::new("."),
-        Ok(relative) => relative,
-        Err(_) => path,
-    }
 }

@@ -150,12 +150,12 @@ fn read_stack<'a>(lines: &[&'a str], outer_indent: usize) -> Option<Stack<'a>> {
     Some(Stack { frames, indent, line_count: at + usize::from(has_cause) })
 }
 
-pub(super) fn indent_of(line: &str) -> &str {
+pub(in crate::parse) fn indent_of(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
 /// Reads `File "F", line N, in NAME`, with or without a mark.
-pub(super) fn frame_line(line: &str) -> Option<Frame> {
+pub(in crate::parse) fn frame_line(line: &str) -> Option<Frame> {
     let (file, rest) = line.trim().strip_prefix("File \"")?.rsplit_once("\", line ")?;
     let (number, rest) = rest.split_once(", in")?;
     let marked = [Mark::Converted, Mark::Allowlisted]

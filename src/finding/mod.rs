@@ -1,9 +1,15 @@
 //! What a check has to say, as data for any report to present.
 
+mod outcome;
+mod rule;
+
 use std::fmt;
 
-use crate::document::{Place, Problem};
+use crate::problem::{Place, Problem};
 use crate::trace::{Frame, printable};
+
+pub(crate) use outcome::{Identity, Outcome, Status};
+pub(crate) use rule::Rule;
 
 /// Runs of context longer than this lose their middle.
 const CONTEXT_ROWS: usize = 12;
@@ -13,7 +19,7 @@ const MAX_ROWS: usize = 200;
 /// One reason why a test did not pass.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
-    pub(crate) rule: &'static str,
+    pub(crate) rule: Rule,
     /// One line.
     pub(crate) headline: String,
     pub(crate) evidence: Vec<Row>,
@@ -44,19 +50,19 @@ pub(crate) enum Sign {
 }
 
 impl Finding {
-    pub(crate) fn new(rule: &'static str, headline: impl Into<String>) -> Self {
+    pub(crate) fn new(rule: Rule, headline: impl Into<String>) -> Self {
         Finding {
             rule,
             headline: headline.into(),
             evidence: Vec::new(),
             place: None,
-            help: None,
+            help: rule.help().map(str::to_owned),
             frames: Vec::new(),
         }
     }
 
     /// Something that kept a check from being made. Lines after the first become evidence.
-    pub(crate) fn from_problem(rule: &'static str, problem: Problem) -> Self {
+    pub(crate) fn from_problem(rule: Rule, problem: Problem) -> Self {
         let (headline, rest) = problem.message.split_once('\n').unwrap_or((&problem.message, ""));
         let mut finding = Finding::new(rule, headline).showing(Row::lines(Sign::Context, rest));
         finding.place = problem.place;

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::case::CaseFile;
-use crate::document::Problem;
-use crate::finding::{Finding, Row};
+use super::{Finding, Row, Rule};
+use crate::problem::Problem;
 use crate::trace::Trace;
 
 /// Which test this is.
@@ -47,15 +46,10 @@ pub(crate) struct Outcome {
 }
 
 impl Identity {
-    pub(crate) fn new(root: &Path, file: &CaseFile, mode: Option<String>) -> Identity {
-        let name = mode.as_ref().map_or(file.name.clone(), |mode| format!("{}::{mode}", file.name));
-        Identity {
-            name,
-            case: file.name.clone(),
-            mode,
-            path: file.path.clone(),
-            root: root.to_owned(),
-        }
+    /// `case` is the name of the case at `path`.
+    pub(crate) fn new(root: &Path, case: &str, path: &Path, mode: Option<String>) -> Identity {
+        let name = mode.as_ref().map_or(case.to_owned(), |mode| format!("{case}::{mode}"));
+        Identity { name, case: case.to_owned(), mode, path: path.to_owned(), root: root.to_owned() }
     }
 }
 
@@ -73,7 +67,7 @@ impl Outcome {
         }
     }
 
-    pub(crate) fn could_not_check(&mut self, rule: &'static str, problem: Problem) {
+    pub(crate) fn could_not_check(&mut self, rule: Rule, problem: Problem) {
         self.status = Status::Error;
         self.findings.push(Finding::from_problem(rule, problem));
     }
