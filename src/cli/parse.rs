@@ -8,11 +8,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use clap::builder::PossibleValuesParser;
-use serde::Serialize;
 
 use super::{DataFormat, Exit};
-use crate::parse::{self, Found, Scanner};
-use crate::{Frame, Trace};
+use crate::parse::{self, Scanner};
 
 const CHUNK: usize = 128 << 10;
 
@@ -32,9 +30,6 @@ pub(super) struct Args {
     /// How to print the traces
     #[arg(long, value_enum, default_value_t)]
     format: DataFormat,
-    /// Print JSON with each trace's format and everything known of its frames
-    #[arg(long)]
-    detail: bool,
 }
 
 pub(super) fn run(args: Args) -> Exit {
@@ -57,7 +52,7 @@ pub(super) fn run(args: Args) -> Exit {
     printer.scanner.close();
     printer.print_ready()?;
     printer.out.flush()?;
-    if printer.count == 0 && args.format == DataFormat::Human && !args.detail {
+    if printer.count == 0 && args.format == DataFormat::Human {
         eprintln!("no trace found in {name}");
     }
     Ok(ExitCode::from(u8::from(printer.count == 0)))
@@ -130,16 +125,13 @@ impl Printer<'_> {
     }
 
     fn print_ready(&mut self) -> io::Result<()> {
-        while let Some(Found { format, trace }) = self.scanner.pop() {
-            if self.args.detail {
-                serde_json::to_writer(&mut self.out, &Detail { format, trace: &trace })?;
-                self.out.write_all(b"\n")?;
-            } else if self.args.format == DataFormat::Json {
-                Shape::of(format).write_trace(&mut self.out, &trace)?;
+        while let Some(found) = self.scanner.pop() {
+            if self.args.format == DataFormat::Json {
+                serde_json::to_writer(&mut self.out, &found)?;
                 self.out.write_all(b"\n")?;
             } else {
                 let gap = if self.count > 0 { "\n" } else { "" };
-                writeln!(self.out, "{gap}{}", trace.to_string().trim_end())?;
+                writeln!(self.out, "{gap}{}", found.trace.to_string().trim_end())?;
             }
             self.count += 1;
         }
@@ -154,108 +146,4 @@ fn read_some(input: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
             result => return result,
         }
     }
-}
-
-#[derive(Serialize)]
-struct Detail<'a> {
-    format: &'a str,
-    #[serde(flatten)]
-    trace: &'a Trace,
-}
-
-/// Which keys a format's JSON has.
-#[derive(Clone, Copy, PartialEq)]
-enum Shape {
-    /// Frames have their source and column, where the text shows them.
-    Full,
-    /// As `Full`, and every frame has a mark.
-    Marked,
-    /// Frames have a file, line and function only, and an empty message is `null`.
-    Brief,
-    /// As `Full`, with no type or message.
-    Location,
-}
-
-impl Shape {
-    fn of(format: &str) -> Self {
-        match format {
-            "python" | "v8" | "rust" => Shape::Full,
-            "autograph" => Shape::Marked,
-            "mlir" => Shape::Location,
-            _ => Shape::Brief,
-        }
-    }
-
-    fn write_trace(self, out: &mut impl Write, trace: &Trace) -> io::Result<()> {
-        out.write_all(b"{")?;
-        if self != Shape::Location {
-            let message =
-                Some(&trace.message).filter(|message| self != Shape::Brief || !message.is_empty());
-            field(out, "\"type\":", &trace.kind)?;
-            field(out, ",\"message\":", &message)?;
-            out.write_all(b",")?;
-        } else if trace.name.is_some() {
-            field(out, "\"name\":", &trace.name)?;
-            out.write_all(b",")?;
-        }
-        list(out, "\"frames\":[", &trace.frames, |out, frame| self.write_frame(out, frame))?;
-        if !trace.notes.is_empty() {
-            field(out, ",\"notes\":", &trace.notes)?;
-        }
-        for (key, earlier) in [(",\"cause\":", &trace.cause), (",\"context\":", &trace.context)] {
-            if let Some(earlier) = earlier {
-                out.write_all(key.as_bytes())?;
-                self.write_trace(out, earlier)?;
-            }
-        }
-        if !trace.members.is_empty() {
-            list(out, ",\"members\":[", &trace.members, |out, member| {
-                self.write_trace(out, member)
-            })?;
-        }
-        out.write_all(b"}")
-    }
-
-    fn write_frame(self, out: &mut impl Write, frame: &Frame) -> io::Result<()> {
-        field(out, "{\"file\":", &frame.file)?;
-        field(out, ",\"line\":", &frame.line)?;
-        field(out, ",\"function\":", &frame.function)?;
-        if self != Shape::Brief {
-            optional_field(out, ",\"source\":", &frame.source)?;
-            optional_field(out, ",\"column\":", &frame.column)?;
-        }
-        if self == Shape::Marked {
-            field(out, ",\"mark\":", &frame.mark)?;
-        }
-        out.write_all(b"}")
-    }
-}
-
-fn field(out: &mut impl Write, key: &str, value: &impl Serialize) -> io::Result<()> {
-    out.write_all(key.as_bytes())?;
-    Ok(serde_json::to_writer(out, value)?)
-}
-
-fn optional_field(
-    out: &mut impl Write,
-    key: &str,
-    value: &Option<impl Serialize>,
-) -> io::Result<()> {
-    value.as_ref().map_or(Ok(()), |value| field(out, key, value))
-}
-
-fn list<W: Write, T>(
-    out: &mut W,
-    opening: &str,
-    items: &[T],
-    write: impl Fn(&mut W, &T) -> io::Result<()>,
-) -> io::Result<()> {
-    out.write_all(opening.as_bytes())?;
-    for (index, item) in items.iter().enumerate() {
-        if index > 0 {
-            out.write_all(b",")?;
-        }
-        write(out, item)?;
-    }
-    out.write_all(b"]")
 }

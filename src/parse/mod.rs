@@ -2,58 +2,24 @@
 //!
 #![doc = include_str!("../../docs/formats.md")]
 
-mod blocks;
-mod chain;
-mod clean;
-mod color_eyre;
 mod embedded;
+mod format;
 mod formats;
-mod go;
-mod input;
-mod ipython;
-mod java;
-mod lines;
-mod margin;
-mod message;
-mod pytest;
-mod python;
 mod regex_format;
-mod rich;
-mod rust;
-mod scanner;
+mod scan;
 mod text;
-mod tree;
-mod v8;
+
+use std::sync::{Arc, LazyLock};
 
 pub(crate) use embedded::without_stacks;
 pub use embedded::{autograph, embedded, mlir};
+pub use format::Format;
 pub use regex_format::{RegexFormat, RegexFormatError};
-pub use scanner::Scanner;
+pub use scan::{Found, Scanner};
 pub(crate) use text::unescape;
 
 use crate::Trace;
-use formats::Builtin;
-
-/// A way of printing traces. Implement it to read one that trytrace does not know.
-pub trait Format: Send + Sync {
-    /// What the format is called.
-    fn name(&self) -> &str;
-
-    /// The traces in `text`, in text order, each with its frames outermost first.
-    ///
-    /// [`find_as`] undoes colour codes, CRLF, a byte order mark and log prefixes before it calls this.
-    fn parse(&self, text: &str) -> Vec<Trace>;
-}
-
-/// A trace, and the format that it was printed in.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Found {
-    /// One of [`format_names`].
-    pub format: &'static str,
-    /// The error finally raised, with those that led to it.
-    pub trace: Trace,
-}
+use scan::{Builtin, FormatTable};
 
 /// Every trace in `text`, in text order, whatever built-in format each is in.
 pub fn find(text: &str) -> Vec<Found> {
@@ -62,22 +28,17 @@ pub fn find(text: &str) -> Vec<Found> {
 
 /// Every trace of one format in `text`, in text order.
 pub fn find_as(format: &dyn Format, text: &str) -> Vec<Trace> {
-    // The built-in formats clean as they read, which tells a margin from a message more surely.
-    if formats::ALL.iter().any(|builtin| std::ptr::addr_eq(builtin, format)) {
-        format.parse(text)
-    } else {
-        format.parse(&clean::clean(text))
-    }
+    format.parse_raw(text)
 }
 
 /// The built-in format of this name.
 pub fn format(name: &str) -> Option<&'static dyn Format> {
-    Some(formats::ALL.iter().find(|format| format.name == name)?)
+    Some(formats::all().find(|format| format.name == name)?)
 }
 
 /// The names of the built-in formats.
 pub fn format_names() -> impl Iterator<Item = &'static str> {
-    formats::ALL.iter().map(|format| format.name)
+    formats::all().map(|format| format.name)
 }
 
 impl Format for Builtin {
@@ -86,8 +47,38 @@ impl Format for Builtin {
     }
 
     fn parse(&self, text: &str) -> Vec<Trace> {
-        let found = Scanner::only(self.name).into_iter().flat_map(|scanner| scan(scanner, text));
-        found.map(|found| found.trace).collect()
+        scan(self.scanner(), text).into_iter().map(|found| found.trace).collect()
+    }
+
+    /// A built-in format cleans as it reads, which tells a margin from a message more surely.
+    fn parse_raw(&self, text: &str) -> Vec<Trace> {
+        self.parse(text)
+    }
+}
+
+impl Builtin {
+    fn scanner(&self) -> Scanner {
+        Scanner::over(Arc::new(FormatTable::new(vec![*self])))
+    }
+}
+
+impl Scanner {
+    /// A scanner that detects the format of each trace.
+    pub fn new() -> Self {
+        static ALL: LazyLock<Arc<FormatTable>> =
+            LazyLock::new(|| Arc::new(FormatTable::new(formats::all().copied().collect())));
+        Scanner::over(ALL.clone())
+    }
+
+    /// A scanner for one built-in format, or `None` if there is none of that name.
+    pub fn only(format: &str) -> Option<Self> {
+        formats::all().find(|builtin| builtin.name == format).map(Builtin::scanner)
+    }
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self::new()
     }
 }
 

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use regex::{Captures, Regex, RegexBuilder};
 
+use super::format::Format;
+use super::scan::message;
 use super::text::{self, is_blank};
-use super::{Format, message};
 use crate::{Frame, Trace};
 
 const FRAME_GROUPS: [&str; 5] = ["file", "line", "column", "function", "source"];

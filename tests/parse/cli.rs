@@ -49,15 +49,18 @@ fn trouble_exits_with_two_and_names_its_cause() {
 fn from_leaves_other_formats_out() {
     let found = json_lines(&run(&["--from", "v8", "--format", "json"], [PYTHON, V8].concat()));
     let frame = json!({"file": "app.js", "line": 2, "function": "dispatch", "column": 51});
-    assert_eq!(found, [json!({"type": "Error", "message": "no route", "frames": [frame]})]);
+    assert_eq!(
+        found,
+        [json!({"format": "v8", "type": "Error", "message": "no route", "frames": [frame]})]
+    );
 }
 
 #[test]
-fn detail_adds_the_format_and_what_the_short_shape_leaves_out() {
+fn json_has_the_format_and_all_that_the_text_shows() {
     let text = "t.py:4: in test_it\n    check()\nE   ValueError\n";
     let frame = json!({"file": "t.py", "line": 4, "function": "test_it", "source": "check()"});
     assert_eq!(
-        json_lines(&run(&["--detail"], text)),
+        json_lines(&run(&["--format", "json"], text)),
         [json!({"format": "pytest", "type": "ValueError", "message": "", "frames": [frame]})]
     );
 }
@@ -87,7 +90,7 @@ fn a_trace_is_printed_while_the_pipe_stays_open() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    for args in [&["--format", "json"][..], &["--detail"], &[]] {
+    for args in [&["--format", "json"][..], &[]] {
         let mut child = command(args).spawn().unwrap();
         drop(child.stdout.take());
         // The command may be gone before all of this is written.

@@ -7,8 +7,7 @@ use crate::{Record, all_records, json_lines, records, run};
 
 /// Compares only the first line of each message, and any message with an empty one.
 fn loosen(found: &mut Value, truth: &mut Value) {
-    let first_line =
-        |trace: &Value| trace["message"].as_str().unwrap().lines().next().map(str::to_owned);
+    let first_line = |trace: &Value| trace["message"].as_str()?.lines().next().map(str::to_owned);
     let wanted = first_line(truth);
     found["message"] = first_line(found).filter(|_| wanted.is_some()).into();
     truth["message"] = wanted.into();
@@ -19,12 +18,30 @@ fn loosen(found: &mut Value, truth: &mut Value) {
     }
 }
 
+/// Keeps only the keys that the truth of this format has, and only where they hold something.
+fn keep_labelled(value: &mut Value, format: &str) {
+    let has_source = matches!(format, "python" | "v8" | "rust" | "autograph" | "mlir");
+    let is_labelled =
+        |key: &str| key != "format" && (has_source || !matches!(key, "source" | "column"));
+    match value {
+        Value::Object(keys) => {
+            keys.retain(|key, value| is_labelled(key) && !value.is_null() && *value != "");
+            keys.values_mut().for_each(|value| keep_labelled(value, format));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| keep_labelled(item, format)),
+        _ => {}
+    }
+}
+
 fn check(mut record: Record) {
     let output = run(&["--format", "json"], &record.text);
     let mut found = json_lines(&output);
     assert_eq!(output.status.code(), Some(record.traces.is_empty().into()), "{}", record.id);
-    for detail in json_lines(&run(&["--detail"], &record.text)) {
-        assert_eq!(detail["format"], record.format, "{}", record.id);
+    for trace in &found {
+        assert_eq!(trace["format"], record.format, "{}", record.id);
+    }
+    for trace in found.iter_mut().chain(&mut record.traces) {
+        keep_labelled(trace, &record.format);
     }
     if record.has("lookalike") {
         let outermost = &record.traces[0]["frames"][0];

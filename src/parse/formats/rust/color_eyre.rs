@@ -1,13 +1,16 @@
 //! color-eyre's error reports and panics.
 
-use super::formats::{self, Builtin};
-use super::lines::{Lines, Site, find};
-use super::text::{self, leading_number, numbered_item};
-use super::{message, rust, tree};
+use super::panic;
+use crate::parse::formats::tree;
+use crate::parse::scan::lines::{Lines, RawLine, find};
+use crate::parse::scan::message;
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{self, leading_number, numbered_item};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "color-eyre",
+    family: Family::Rust,
     anchors: &[PANICKED, LOCATION, BACKTRACE],
     locate,
     read: |lines, found| found.extend(read(lines)),
@@ -19,18 +22,18 @@ const LOCATION: &str = "Location:";
 const BACKTRACE: &str = " BACKTRACE ━";
 const FIRST_ITEM: &str = "   0:";
 
-fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    let text = site.text.trim_ascii_end();
+fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let text = raw.text.trim_ascii_end();
     if text.ends_with(PANICKED) {
-        let below = site.below()?;
+        let below = raw.below()?;
         let margin = below.lines_from(MESSAGE)?.margin;
-        return Some(site.lines_with(margin, PANICKED));
+        return Some(raw.lines_with(margin, PANICKED));
     }
     let lead = text
         .strip_suffix(LOCATION)
         .map(str::len)
         .or_else(|| find(text, "  ━").filter(|_| is_backtrace(text)))?;
-    let mut above = site
+    let mut above = raw
         .lines(lead)
         .above()
         .take_while(|(_, line)| !line.starts_with(LOCATION) && !is_backtrace(line));
@@ -72,7 +75,7 @@ fn panic(lines: &mut Lines<'_>) -> Option<(Vec<String>, Option<Frame>)> {
 
 fn report(lines: &mut Lines<'_>) -> (Vec<String>, Option<Frame>) {
     lines.skip(|line| !line.starts_with(FIRST_ITEM));
-    let messages = rust::causes(lines);
+    let messages = panic::causes(lines);
     let mut ahead = lines.past_blanks();
     if !ahead.skip(|line| line.trim_ascii_end() == LOCATION) {
         return (messages, None);
@@ -84,11 +87,11 @@ fn report(lines: &mut Lines<'_>) -> (Vec<String>, Option<Frame>) {
 
 /// Moves past the backtrace's heading, if this report has one among its sections.
 fn seek_backtrace(lines: &mut Lines<'_>) -> bool {
-    let floor = lines.site.start;
+    let floor = lines.raw.start;
     let is_last = |at: &Lines<'_>, line: &str| {
         line.starts_with("Backtrace omitted.")
             || line.starts_with(LOCATION)
-            || formats::trace_start(Site { floor, ..at.site }).is_some()
+            || RawLine { floor, ..at.raw }.trace_start().is_some()
     };
     let found = lines.below().find(|(at, line)| is_backtrace(line) || is_last(at, line));
     let heading = found.filter(|(_, line)| is_backtrace(line));
@@ -104,7 +107,7 @@ fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {
         let text = line.trim_ascii();
         if let Some((_, symbol)) = numbered_item(text) {
             let name =
-                symbol.strip_suffix("<unknown>").unwrap_or_else(|| rust::without_hash(symbol));
+                symbol.strip_suffix("<unknown>").unwrap_or_else(|| panic::without_hash(symbol));
             frames.push(text::frame(
                 None,
                 None,

@@ -1,17 +1,18 @@
 //! Rust's panics, and anyhow's error reports.
 
-use super::formats::Builtin;
-use super::lines::{Lines, Site, find};
-use super::margin::Margin;
-use super::message::{self, Step};
-use super::text::{self, dedent, indent, is_blank, numbered_item};
-use super::tree;
+use crate::parse::formats::tree;
+use crate::parse::scan::lines::{Lines, RawLine, find};
+use crate::parse::scan::margin::Margin;
+use crate::parse::scan::message::{self, Step};
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{self, dedent, indent, is_blank, numbered_item};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "rust",
+    family: Family::Rust,
     anchors: &[PANICKED, CAUSED_BY, REPORT_BACKTRACE],
-    locate: |site| locate_panic(site).or_else(|| locate_report(site)),
+    locate: |raw| locate_panic(raw).or_else(|| locate_report(raw)),
     read: |lines, found| found.extend(panic(lines).or_else(|| report(lines))),
 };
 
@@ -22,13 +23,13 @@ const ERROR: &str = "Error:";
 const CAUSED_BY: &str = "Caused by:";
 const REPORT_BACKTRACE: &str = "Stack backtrace:";
 
-fn locate_panic(site: Site<'_>) -> Option<Lines<'_>> {
-    let lines = site.lines_from(THREAD)?;
+fn locate_panic(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let lines = raw.lines_from(THREAD)?;
     let header = lines.peek()?;
     panic_header(header)?;
     // What stands before the header is a margin only if the next line has it too.
-    let margins = [lines.margin, Margin::known(site.text).0, Margin::NONE];
-    let mut candidates = margins.into_iter().map(|margin| site.lines_with(margin, header));
+    let margins = [lines.margin, Margin::known(raw.text).0, Margin::NONE];
+    let mut candidates = margins.into_iter().map(|margin| raw.lines_with(margin, header));
     Some(candidates.find(|lines| lines.following().peek().is_some()).unwrap_or(lines))
 }
 
@@ -48,7 +49,7 @@ fn panic(lines: &mut Lines<'_>) -> Option<Trace> {
     let is_note = |line: &str| line.starts_with("note: run with `RUST_BACKTRACE=");
     let step = |lines: &Lines<'_>, line| match line {
         _ if str::trim_ascii_end(line) == PANIC_BACKTRACE || is_note(line) => Step::Close,
-        _ if find(line, PANICKED).is_some() && locate_panic(lines.site).is_some() => Step::Stop,
+        _ if find(line, PANICKED).is_some() && locate_panic(lines.raw).is_some() => Step::Stop,
         _ if is_test_report(lines, line) => Step::Stop,
         _ => Step::Text(line),
     };
@@ -79,10 +80,10 @@ fn is_test_report(lines: &Lines<'_>, line: &str) -> bool {
         || (line == "failures:" && lines.above().take(2).all(|(_, above)| is_blank(above)))
 }
 
-fn locate_report(site: Site<'_>) -> Option<Lines<'_>> {
-    let text = site.text.trim_ascii_end();
+fn locate_report(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let text = raw.text.trim_ascii_end();
     let lead = text.strip_suffix(CAUSED_BY).or_else(|| text.strip_suffix(REPORT_BACKTRACE))?;
-    let section = site.lines(lead.len());
+    let section = raw.lines(lead.len());
     // Cargo prints `Caused by:` too, under `error:`.
     let is_other = |line: &str| is_section(line) || line.starts_with("error: ");
     let mut above = section.above().take_while(|(_, line)| !is_other(line));

@@ -1,16 +1,20 @@
 //! pytest's failure reports, in its long, short, line and native styles.
 
-use super::formats::Builtin;
-use super::lines::{Lines, MAX_GAP, Site, find};
-use super::margin::Margin;
-use super::text::{self, dedent, indent, is_blank, leading_number, type_and_message};
-use super::{chain, message, python, tree};
+use super::chain;
+use super::cpython;
+use crate::parse::formats::tree;
+use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine, find};
+use crate::parse::scan::margin::Margin;
+use crate::parse::scan::message;
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{self, dedent, indent, is_blank, leading_number, type_and_message};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "pytest",
+    family: Family::Python,
     anchors: &["___ ", ERROR, WARNINGS],
-    locate: |site| locate_heading(site).or_else(|| locate_errors(site)),
+    locate: |raw| locate_heading(raw).or_else(|| locate_errors(raw)),
     read,
 };
 
@@ -45,15 +49,15 @@ fn ends_failure(line: &str) -> bool {
     is_heading(line) || is_captured(line) || title(line, '!').is_some()
 }
 
-fn locate_heading(site: Site<'_>) -> Option<Lines<'_>> {
-    if find(site.text, WARNINGS).is_some() {
-        return site.lines_from("==");
+fn locate_heading(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    if find(raw.text, WARNINGS).is_some() {
+        return raw.lines_from("==");
     }
-    let lines = site.lines_from("__").filter(|lines| lines.peek().is_some_and(is_heading))?;
+    let lines = raw.lines_from("__").filter(|lines| lines.peek().is_some_and(is_heading))?;
     let first = body(lines);
     // Other tools underline their titles too.
     let mut section = lines.below().map(|(_, line)| line).take_while(|line| !ends_failure(line));
-    let is_report = python::starts_exception(first)
+    let is_report = cpython::starts_exception(first)
         || section
             .any(|line| line.starts_with(ERROR) || chain::is_sentence(line) || is_entry(line));
     is_report.then_some(lines)
@@ -72,13 +76,13 @@ fn body(heading: Lines<'_>) -> Lines<'_> {
 }
 
 /// A failure that was pasted without its heading starts at the first of the entries above its error.
-fn locate_errors(site: Site<'_>) -> Option<Lines<'_>> {
-    let (known, rest) = Margin::known(site.text);
+fn locate_errors(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let (known, rest) = Margin::known(raw.text);
     let text = rest.trim_ascii_start();
     text.strip_prefix(ERROR)?;
     let errors = match indent(rest) {
-        0 => site.lines_with(known, text),
-        _ => site.lines(site.text.len() - text.len()),
+        0 => raw.lines_with(known, text),
+        _ => raw.lines(raw.text.len() - text.len()),
     };
     let mut start = None;
     for (at, line) in errors.above().take_while(|(_, line)| !line.starts_with(ERROR)) {
@@ -141,8 +145,8 @@ fn is_recursion_remark(line: &str) -> bool {
 
 /// Reads one exception of a chain.
 fn exception(lines: &mut Lines<'_>) -> Trace {
-    if python::starts_exception(*lines) || is_unraised(*lines) {
-        return python::Reader::new(ends_failure).exception(lines);
+    if cpython::starts_exception(*lines) || is_unraised(*lines) {
+        return cpython::ExceptionReader::new(ends_failure).exception(lines);
     }
     let mut entries = Entries::default();
     let mut ahead = *lines;
@@ -244,10 +248,10 @@ impl<'a> Entries<'a> {
             self.errors.iter().filter(|text| !is_blank(text)).map(|text| indent(text)).min();
         let mut texts = self.errors.iter().map(|text| dedent(text, width.unwrap_or(0))).peekable();
         // A syntax error's place stands among the `E` lines.
-        if let Some(mut frame) = texts.peek().and_then(|text| python::frame_line(text)) {
+        if let Some(mut frame) = texts.peek().and_then(|text| cpython::frame_line(text)) {
             texts.next();
             frame.source = texts
-                .next_if(|text| indent(text) > 0 && !python::is_carets(text))
+                .next_if(|text| indent(text) > 0 && !cpython::is_carets(text))
                 .and_then(text::source);
             while texts.next_if(|text| indent(text) > 0).is_some() {}
             self.frames.push(frame);

@@ -1,16 +1,21 @@
 //! Rich's boxed tracebacks.
 
+use unicode_width::UnicodeWidthChar;
+
 use super::chain::{self, MAX_BOXES};
-use super::formats::Builtin;
-use super::lines::{Lines, Site, find};
-use super::message::{self, Step};
-use super::python::RECENT_CALL;
-use super::text::{self, indent, is_blank, leading_number, trailing_number, type_and_message};
-use super::tree;
+use super::cpython::RECENT_CALL;
+use crate::parse::formats::tree;
+use crate::parse::scan::lines::{Lines, RawLine, find};
+use crate::parse::scan::message::{self, Step};
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{
+    self, indent, is_blank, leading_number, trailing_number, type_and_message,
+};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "rich",
+    family: Family::Python,
     anchors: &[RECENT_CALL, chain::CAUSE, chain::CONTEXT],
     locate,
     read: |lines, found| found.extend(Some(read(lines, 0)).filter(tree::has_frames)),
@@ -27,14 +32,14 @@ const BOTTOM_LEFT: [char; 3] = ['╰', '└', '+'];
 const RULE: [char; 2] = ['─', '-'];
 const SIDE: [char; 2] = ['│', '|'];
 
-fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    locate_box(site)
-        .or_else(|| chain::locate_unraised(site, |lines| lines.peek().is_some_and(is_traceback)))
+fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    locate_box(raw)
+        .or_else(|| chain::locate_unraised(raw, |lines| lines.peek().is_some_and(is_traceback)))
 }
 
-fn locate_box(site: Site<'_>) -> Option<Lines<'_>> {
-    let before = site.text[..find(site.text, TITLE)?].strip_suffix(' ')?;
-    let lines = site.lines(before.trim_end_matches(RULE).strip_suffix(TOP_LEFT)?.len());
+fn locate_box(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let before = raw.text[..find(raw.text, TITLE)?].strip_suffix(' ')?;
+    let lines = raw.lines(before.trim_end_matches(RULE).strip_suffix(TOP_LEFT)?.len());
     lines.peek().is_some_and(is_traceback).then_some(lines)
 }
 
@@ -91,7 +96,7 @@ fn exception(lines: &mut Lines<'_>, depth: usize, width: &mut usize) -> Trace {
         return trace;
     }
     lines.advance();
-    let mut ending = chain::Ending::default();
+    let mut ending = chain::MessageEnd::default();
     let later = message::later_lines(lines, |lines, line| match unbox(line, depth) {
         Some(text) if is_member(text) && !ending.saw_log => Step::Close,
         Some(text) if depth == 0 => ending.step(lines, text),
@@ -146,14 +151,7 @@ fn cells(text: &str) -> usize {
 }
 
 fn cell_width(letter: char) -> usize {
-    match u32::from(letter) {
-        0x300..=0x36f | 0x200b..=0x200f | 0xfe00..=0xfe0f => 0,
-        0x1100..=0x115f | 0x2e80..=0xa4cf | 0xac00..=0xd7a3 | 0xf900..=0xfaff | 0xfe30..=0xfe6f => {
-            2
-        }
-        0xff00..=0xff60 | 0xffe0..=0xffe6 | 0x1f300..=0x1faff | 0x20000..=0x3fffd => 2,
-        _ => 1,
-    }
+    letter.width().unwrap_or(0)
 }
 
 /// Rejoins the lines that Rich wrapped at `width`.

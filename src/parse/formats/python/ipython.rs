@@ -1,18 +1,20 @@
 //! IPython's tracebacks, in its Context, Verbose and Plain modes.
 
-use super::formats::Builtin;
-use super::lines::{Lines, MAX_GAP, Site, find};
-use super::margin::Margin;
-use super::message::{self, Step};
-use super::python::{self, RECENT_CALL};
-use super::text::{
+use super::chain;
+use super::cpython::{self, RECENT_CALL};
+use crate::parse::formats::tree;
+use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine, find};
+use crate::parse::scan::margin::Margin;
+use crate::parse::scan::message::{self, Step};
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{
     self, digits, indent, is_blank, leading_number, trailing_number, type_and_message,
 };
-use super::{chain, tree};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "ipython",
+    family: Family::Python,
     anchors: &[RECENT_CALL, CELL, chain::CAUSE, chain::CONTEXT],
     locate,
     read: |lines, found| {
@@ -27,28 +29,28 @@ const NO_SOURCE: &str = "'Could not get source, probably due";
 /// The file of the frame that runs each cell.
 const SHELL: &str = "interactiveshell.py";
 
-fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    let start = (locate_header(site).or_else(|| locate_group(site)))
-        .or_else(|| locate_syntax_error(site))
-        .or_else(|| chain::locate_unraised(site, |lines| locate_header(lines.site).is_some()))?;
+fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let start = (locate_header(raw).or_else(|| locate_group(raw)))
+        .or_else(|| locate_syntax_error(raw))
+        .or_else(|| chain::locate_unraised(raw, |lines| locate_header(lines.raw).is_some()))?;
     let rule = start.above().next().filter(|(_, line)| is_rule(line));
     Some(rule.map_or(start, |(at, _)| at))
 }
 
-fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
-    let text = site.text.trim_ascii_end();
-    if text.ends_with(python::HEADER) {
+fn locate_header(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let text = raw.text.trim_ascii_end();
+    if text.ends_with(chain::HEADER) {
         // Plain mode has CPython's header, and frames of its own.
-        let mut below = site.below()?;
+        let mut below = raw.below()?;
         if is_blank(Margin::known(below.text).1) {
             below = below.below()?;
         }
         let first = below.lines_from("  Cell In[").or_else(|| below.lines_from("  File "))?;
         plain_frame(first.peek()?)?;
-        return Some(site.lines_with(first.margin, python::HEADER));
+        return Some(raw.lines_with(first.margin, chain::HEADER));
     }
     let named = text.strip_suffix(HEADER)?.trim_ascii_end();
-    let lines = site.lines(named.rfind([' ', '\t']).map_or(0, |space| space + 1));
+    let lines = raw.lines(named.rfind([' ', '\t']).map_or(0, |space| space + 1));
     header(lines.peek()?)?;
     let next = lines.following().past_blanks().peek()?;
     (heading(next).is_some() || is_skipped(next) || type_and_message(next).is_some())
@@ -56,15 +58,15 @@ fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
 }
 
 /// IPython leaves groups to CPython, and so shows the frame that it otherwise hides.
-fn locate_group(site: Site<'_>) -> Option<Lines<'_>> {
-    site.text.trim_ascii_end().strip_suffix(python::GROUP_HEADER)?;
-    find(site.below()?.text, SHELL)?;
-    python::locate_header(site)
+fn locate_group(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    raw.text.trim_ascii_end().strip_suffix(cpython::GROUP_HEADER)?;
+    find(raw.below()?.text, SHELL)?;
+    cpython::locate_header(raw)
 }
 
 /// A cell that does not compile has no header.
-fn locate_syntax_error(site: Site<'_>) -> Option<Lines<'_>> {
-    let lines = site.lines_from("  Cell In[")?;
+fn locate_syntax_error(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let lines = raw.lines_from("  Cell In[")?;
     plain_frame(lines.peek()?)?;
     let (_, last) = lines.below().find(|(_, line)| !line.starts_with("    ") && !is_blank(line))?;
     type_and_message(last).filter(|(kind, _)| kind.ends_with("Error")).map(|_| lines)
@@ -89,8 +91,8 @@ fn is_skipped(line: &str) -> bool {
 
 fn exception(lines: &mut Lines<'_>) -> Trace {
     lines.skip(is_rule);
-    if lines.peek().is_some_and(|line| line.ends_with(python::GROUP_HEADER)) {
-        return python::Reader::new(is_rule).exception(lines);
+    if lines.peek().is_some_and(|line| line.ends_with(cpython::GROUP_HEADER)) {
+        return cpython::ExceptionReader::new(is_rule).exception(lines);
     }
     let name = lines.take(header);
     let frames = match name {
@@ -110,7 +112,7 @@ fn exception(lines: &mut Lines<'_>) -> Trace {
 }
 
 fn read_message<'a>(first: &'a str, lines: &mut Lines<'a>) -> String {
-    let mut ending = chain::Ending::default();
+    let mut ending = chain::MessageEnd::default();
     message::read(first, lines, |lines, line| match line.strip_prefix("In [") {
         Some(prompt) if prompt[digits(prompt)..].starts_with("]:") => Step::Stop,
         _ => ending.step(lines, line),
@@ -127,7 +129,7 @@ fn frames(lines: &mut Lines<'_>, name: &str) -> Vec<Frame> {
             *lines = ahead;
             break;
         }
-        if ahead.is_partial() || header(line).is_some() || line == python::HEADER {
+        if ahead.is_partial() || header(line).is_some() || line == chain::HEADER {
             break;
         }
         ahead.advance();
@@ -194,7 +196,7 @@ fn marked_line(line: &str) -> Option<(u32, &str)> {
 }
 
 fn plain_frames(lines: &mut Lines<'_>) -> Vec<Frame> {
-    lines.skip(|line| line.trim_ascii_end().ends_with(python::HEADER));
+    lines.skip(|line| line.trim_ascii_end().ends_with(chain::HEADER));
     let mut frames = Vec::new();
     loop {
         // Around a syntax error, IPython sets the frames apart with blank lines.
@@ -205,7 +207,7 @@ fn plain_frames(lines: &mut Lines<'_>) -> Vec<Frame> {
             }
             return frames;
         };
-        let is_source = |line: &&str| line.starts_with("    ") && !python::is_carets(line);
+        let is_source = |line: &&str| line.starts_with("    ") && !cpython::is_carets(line);
         frame.source = ahead.peek().filter(is_source).and_then(text::source);
         ahead.skip_while(|line| line.starts_with("    "));
         frames.push(frame);

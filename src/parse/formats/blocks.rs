@@ -2,15 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::formats::{self, Builtin};
-use super::lines::{Lines, MAX_GAP, Site};
-use super::margin::{Fit, Margin};
-use super::text::{indent, is_blank};
-use super::{autograph, mlir};
 use crate::Trace;
+use crate::parse::embedded::autograph;
+use crate::parse::embedded::mlir;
+use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine};
+use crate::parse::scan::margin::{Fit, Margin};
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{indent, is_blank};
 
 pub(super) const AUTOGRAPH: Builtin = Builtin {
     name: "autograph",
+    family: Family::Embedded,
     anchors: &[autograph::HEADER],
     locate: locate_autograph,
     read: read_autograph,
@@ -18,6 +20,7 @@ pub(super) const AUTOGRAPH: Builtin = Builtin {
 
 pub(super) const MLIR: Builtin = Builtin {
     name: "mlir",
+    family: Family::Embedded,
     anchors: &[LOCATION, DIAGNOSTICS[0], DIAGNOSTICS[1]],
     locate: locate_mlir,
     read: read_mlir,
@@ -29,19 +32,19 @@ const DIAGNOSTICS: [&str; 2] = ["error: ", "note: "];
 /// How many lines one location may be spread over.
 const MAX_SPREAD: usize = 200;
 
-fn locate_autograph(site: Site<'_>) -> Option<Lines<'_>> {
-    site.text.trim_ascii_end().strip_suffix(autograph::HEADER)?;
+fn locate_autograph(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    raw.text.trim_ascii_end().strip_suffix(autograph::HEADER)?;
     // The line under the header is blank, so it shows the margin.
-    let (margin, rest) = Margin::known(site.below()?.text);
+    let (margin, rest) = Margin::known(raw.below()?.text);
     is_blank(rest).then_some(())?;
-    let lines = site.lines_with(margin, autograph::HEADER);
+    let lines = raw.lines_with(margin, autograph::HEADER);
     (indent(lines.following().past_blanks().peek()?) > 0).then_some(lines)
 }
 
 fn read_autograph(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
-    let input = lines.site.window.input;
+    let input = lines.raw.window.input;
     // Keras colours part of its message. Where the header is coloured too, it was the log's doing.
-    let keeps_colour = input.coloured(lines.site.start).is_none();
+    let keeps_colour = input.coloured(lines.raw.start).is_none();
     let mut block = format!("{}\n", autograph::HEADER);
     lines.advance();
     let width = lines.past_blanks().peek().map_or(0, indent);
@@ -51,7 +54,7 @@ fn read_autograph(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
         let Some(line) = ahead.peek().filter(|line| is_blank(line) || indent(line) >= width) else {
             break;
         };
-        let coloured = input.coloured(ahead.site.start).filter(|_| keeps_colour);
+        let coloured = input.coloured(ahead.raw.start).filter(|_| keeps_colour);
         block.push_str(match coloured.map(|line| ahead.margin.strip(line)) {
             Some(Fit::Inside(coloured)) if indent(coloured) >= width => coloured,
             _ => line,
@@ -68,13 +71,13 @@ fn read_autograph(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     }
 }
 
-fn locate_mlir(site: Site<'_>) -> Option<Lines<'_>> {
-    let (margin, line) = Margin::known(site.text);
+fn locate_mlir(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let (margin, line) = Margin::known(raw.text);
     let is_bare = |rest: &str| {
         ["\"", "unknown:", "callsite", "fused", "#"].iter().any(|start| rest.starts_with(start))
     };
     (wrapped_location(line).is_some() || after_diagnostic(line).is_some_and(is_bare))
-        .then(|| site.lines_with(margin, line))
+        .then(|| raw.lines_with(margin, line))
 }
 
 /// The text from the first `loc(` that is not the end of a longer name.
@@ -106,8 +109,8 @@ fn read_mlir(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
             (end, *lines) = aliases.module_end.unwrap_or((end, *lines));
             break;
         }
-        let site = Site { floor: lines.site.start, ..ahead.site };
-        if !block.is_empty() && formats::trace_start(site).is_some() {
+        let raw = RawLine { floor: lines.raw.start, ..ahead.raw };
+        if !block.is_empty() && raw.trace_start().is_some() {
             break;
         }
         block.extend([line, "\n"]);
@@ -173,9 +176,9 @@ fn is_other_tools_error(lines: Lines<'_>) -> bool {
     let quotes = |line: &str| {
         wrapped_location(line).is_none() && line.trim_ascii_start().starts_with("error: \"")
     };
-    let Site { window, start, floor, .. } = lines.site;
+    let RawLine { window, start, floor, .. } = lines.raw;
     let follows_trace = start > 0 && start == floor;
-    window.formats.is_all()
+    !window.formats.is_named()
         && lines.peek().is_some_and(quotes)
         && !follows_trace
         && !lines.above().next().is_some_and(|(_, line)| line.ends_with(':'))

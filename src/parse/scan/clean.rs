@@ -7,11 +7,11 @@ use std::collections::HashMap;
 
 use super::input::Input;
 use super::margin::{Fit, Margin};
-use super::text::{dedent, indent, is_blank};
+use crate::parse::text::{dedent, indent, is_blank};
 
 /// `text` without colour codes, carriage returns and margins. The lines of each writer of a shared
 /// log come together.
-pub(super) fn clean(text: &str) -> String {
+pub(crate) fn clean(text: &str) -> String {
     let mut input = Input::default();
     input.push(text.as_bytes());
     input.close();

@@ -1,9 +1,8 @@
 //! Messages, and where one ends when nothing in its format says so.
 
-use super::formats;
-use super::lines::{Lines, MAX_GAP, Site};
+use super::lines::{Lines, MAX_GAP, RawLine};
 use super::margin::{after_time, is_syslog};
-use super::text::leading_number;
+use crate::parse::text::leading_number;
 
 /// A message takes no further line once it is this long.
 const MAX_BYTES: usize = 4 << 20;
@@ -15,7 +14,7 @@ const LOG_RUN: usize = 3;
 const LOG_PATIENCE: usize = 50;
 
 /// What a line under a message's first is.
-pub(super) enum Step<'a> {
+pub(crate) enum Step<'a> {
     /// More of the message, with this text.
     Text(&'a str),
     /// The trace's next part, so everything above is message.
@@ -25,7 +24,7 @@ pub(super) enum Step<'a> {
 }
 
 /// Joins lines into a message: each loses its trailing whitespace, and the whole is trimmed.
-pub(super) fn join<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn join<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     let mut message = String::new();
     for line in lines {
         if message.is_empty() {
@@ -40,7 +39,7 @@ pub(super) fn join<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// Reads the message that starts with `first` and goes on at `lines`.
-pub(super) fn read<'a>(
+pub(crate) fn read<'a>(
     first: &'a str,
     lines: &mut Lines<'a>,
     step: impl FnMut(&Lines<'a>, &'a str) -> Step<'a>,
@@ -51,24 +50,24 @@ pub(super) fn read<'a>(
 /// Reads the lines of a message after its first.
 ///
 /// Unless `step` closes the message, it ends where another trace starts or the log resumes.
-pub(super) fn later_lines<'a>(
+pub(crate) fn later_lines<'a>(
     lines: &mut Lines<'a>,
     mut step: impl FnMut(&Lines<'a>, &'a str) -> Step<'a>,
 ) -> Vec<&'a str> {
-    let floor = lines.site.start;
-    let (mut texts, mut sites) = (Vec::new(), Vec::new());
+    let floor = lines.raw.start;
+    let (mut texts, mut raws) = (Vec::new(), Vec::new());
     let (mut limit, mut run, mut resumed) = (MAX_GAP, 0, None);
     while let Some(line) = lines.peek() {
         let text = match step(lines, line) {
             Step::Close => return texts,
-            Step::Text(text) if texts.len() < limit && lines.site.start - floor < MAX_BYTES => text,
+            Step::Text(text) if texts.len() < limit && lines.raw.start - floor < MAX_BYTES => text,
             _ => break,
         };
         texts.push(text);
-        sites.push(lines.site);
+        raws.push(lines.raw);
         run = if is_log_record(line) { run + 1 } else { 0 };
         if run == LOG_RUN && resumed.is_none() {
-            resumed = Some(sites[sites.len() - LOG_RUN].start);
+            resumed = Some(raws[raws.len() - LOG_RUN].start);
             limit = texts.len() + LOG_PATIENCE;
         }
         lines.advance();
@@ -76,17 +75,17 @@ pub(super) fn later_lines<'a>(
     if texts.is_empty() {
         return texts;
     }
-    let next_trace = (sites.iter().chain([&lines.site]))
-        .find_map(|site| formats::trace_start(Site { floor, ..*site }));
+    let next_trace =
+        (raws.iter().chain([&lines.raw])).find_map(|raw| RawLine { floor, ..*raw }.trace_start());
     if let Some(end) = next_trace.into_iter().chain(resumed).min() {
-        texts.truncate(sites.partition_point(|site| site.start < end));
+        texts.truncate(raws.partition_point(|raw| raw.start < end));
         lines.seek(end);
     }
     texts
 }
 
 /// Whether a line starts as the records of a log do: with a time, a level or a client's address.
-pub(super) fn is_log_record(line: &str) -> bool {
+pub(crate) fn is_log_record(line: &str) -> bool {
     const LEVELS: [&str; 7] = ["INFO", "DEBUG", "WARN", "ERROR", "TRACE", "CRITICAL", "FATAL"];
     const KEYS: [&str; 4] = ["{\"", "time=", "ts=", "level="];
     let text = line.strip_prefix('[').unwrap_or(line);

@@ -1,15 +1,18 @@
 //! Go's panics and fatal errors.
 
-use super::formats::Builtin;
-use super::lines::{Lines, Site};
-use super::message;
-use super::text::{self, dedent, digits, final_parentheses, indent, is_blank, trailing_number};
-use super::tree::{self, Link};
+use super::tree::{self, Relation};
+use crate::parse::scan::lines::{Lines, RawLine};
+use crate::parse::scan::message;
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{
+    self, dedent, digits, final_parentheses, indent, is_blank, trailing_number,
+};
 use crate::trace::MAX_NESTING;
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "go",
+    family: Family::Go,
     anchors: &[GOROUTINE],
     locate,
     read: |lines, found| found.extend(read(lines)),
@@ -19,8 +22,8 @@ const GOROUTINE: &str = "goroutine ";
 const PANIC: &str = "panic: ";
 const FATAL: &str = "fatal error: ";
 
-fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    let stack = site.lines_from(GOROUTINE)?;
+fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let stack = raw.lines_from(GOROUTINE)?;
     let header = stack.peek().filter(|line| is_goroutine(line))?;
     frame(&mut stack.following())?;
     let mut above = stack.above().take_while(|(_, line)| !is_goroutine(line)).peekable();
@@ -53,7 +56,8 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
         }
         *lines = ahead;
     }
-    let earlier = messages.into_iter().rev().map(|message| (Link::Context, tree::untyped(message)));
+    let earlier =
+        messages.into_iter().rev().map(|message| (Relation::Context, tree::untyped(message)));
     Some(tree::chain(trace, earlier, MAX_NESTING))
 }
 

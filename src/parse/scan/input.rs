@@ -13,7 +13,7 @@ const NO_BREAK_SPACE_START: u8 = 0xc2;
 
 /// The text received and not yet discarded.
 #[derive(Default)]
-pub(super) struct Input {
+pub(crate) struct Input {
     /// Every line ends in `\n`, except perhaps the last one after [`Input::close`].
     text: String,
     /// The bytes since the last line break.
@@ -29,7 +29,7 @@ impl Input {
     }
 
     /// The line at `start` with its colour codes, if it had any.
-    pub(super) fn coloured(&self, start: usize) -> Option<&str> {
+    pub(crate) fn coloured(&self, start: usize) -> Option<&str> {
         let index = self.coloured.binary_search_by_key(&start, |line| line.0);
         Some(&self.coloured[index.ok()?].1)
     }

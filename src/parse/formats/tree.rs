@@ -5,18 +5,18 @@ use crate::trace::MAX_NESTING;
 
 /// What an error is to the one that it hangs under.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Link {
+pub(super) enum Relation {
     Cause,
     Context,
     Member,
 }
 
-impl Link {
+impl Relation {
     pub(super) fn attach(self, parent: &mut Trace, child: Trace) {
         match self {
-            Link::Cause => parent.cause = Some(Box::new(child)),
-            Link::Context => parent.context = Some(Box::new(child)),
-            Link::Member => parent.members.push(child),
+            Relation::Cause => parent.cause = Some(Box::new(child)),
+            Relation::Context => parent.context = Some(Box::new(child)),
+            Relation::Member => parent.members.push(child),
         }
     }
 }
@@ -42,7 +42,7 @@ pub(super) fn has_frames(trace: &Trace) -> bool {
 /// Hangs errors under `last`, each under the one before, for as long as they fit in `room` levels.
 pub(super) fn chain(
     last: Trace,
-    earlier: impl IntoIterator<Item = (Link, Trace)>,
+    earlier: impl IntoIterator<Item = (Relation, Trace)>,
     room: usize,
 ) -> Trace {
     let mut tree = Tree::new(last);
@@ -58,7 +58,7 @@ pub(super) fn chain(
 
 /// An error with its causes, the nearest first.
 pub(super) fn caused_by(last: Trace, causes: impl IntoIterator<Item = String>) -> Trace {
-    let causes = causes.into_iter().map(|message| (Link::Cause, untyped(message)));
+    let causes = causes.into_iter().map(|message| (Relation::Cause, untyped(message)));
     chain(last, causes, MAX_NESTING)
 }
 
@@ -70,7 +70,7 @@ pub(super) fn untyped(message: String) -> Trace {
 pub(super) struct Tree {
     root: Trace,
     /// The path from the root to the latest error, each with its indentation.
-    open: Vec<(Link, usize, Trace)>,
+    open: Vec<(Relation, usize, Trace)>,
 }
 
 impl Tree {
@@ -84,7 +84,7 @@ impl Tree {
     }
 
     /// Hangs an error under the latest, or drops it if that is too deep.
-    pub(super) fn open(&mut self, link: Link, indent: usize, error: Trace) {
+    pub(super) fn open(&mut self, link: Relation, indent: usize, error: Trace) {
         if self.open.len() + 1 < MAX_NESTING {
             self.open.push((link, indent, error));
         }

@@ -2,21 +2,23 @@
 
 use std::collections::VecDeque;
 
-use super::formats::{self, Selection};
-use super::lines::{Lines, Site};
-use super::message::{Step, is_log_record};
-use super::text::{is_blank, sounds_like_error, type_and_message};
-use super::tree::{self, Link};
 use crate::Trace;
+use crate::parse::formats::tree::{self, Relation};
+use crate::parse::scan::Family;
+use crate::parse::scan::lines::{Lines, RawLine};
+use crate::parse::scan::message::{Step, is_log_record};
+use crate::parse::text::{is_blank, sounds_like_error, type_and_message};
 use crate::trace::MAX_NESTING;
+
+pub(super) const HEADER: &str = "Traceback (most recent call last):";
 
 /// How the two sentences start: little enough to fit on one line where Rich wraps them.
 pub(super) const CAUSE: &str = "The above exception";
 pub(super) const CONTEXT: &str = "During handling of";
 
-const SENTENCES: [(Link, &str); 2] = [
-    (Link::Cause, "The above exception was the direct cause of the following exception:"),
-    (Link::Context, "During handling of the above exception, another exception occurred:"),
+const SENTENCES: [(Relation, &str); 2] = [
+    (Relation::Cause, "The above exception was the direct cause of the following exception:"),
+    (Relation::Context, "During handling of the above exception, another exception occurred:"),
 ];
 
 /// How deeply the boxes of groups may nest. They are read by recursion; CPython stops at 10.
@@ -31,7 +33,7 @@ pub(super) fn is_sentence(line: &str) -> bool {
 pub(super) fn sentence<'a>(
     lines: Lines<'a>,
     unbox: impl Fn(&'a str) -> Option<&'a str>,
-) -> Option<(Link, Lines<'a>)> {
+) -> Option<(Relation, Lines<'a>)> {
     let first = unbox(lines.peek()?)?.trim_ascii_end();
     let (link, mut rest) =
         SENTENCES.into_iter().find(|(_, sentence)| sentence.starts_with(first))?;
@@ -74,12 +76,12 @@ pub(super) fn read<'a>(
 
 /// Finds the end of an exception's message, given its lines in order.
 #[derive(Default)]
-pub(super) struct Ending {
+pub(super) struct MessageEnd {
     /// Whether a log record has come between.
     pub(super) saw_log: bool,
 }
 
-impl Ending {
+impl MessageEnd {
     /// A sentence closes the message, unless it belongs to a later chain that starts above it.
     pub(super) fn step<'a>(&mut self, lines: &Lines<'a>, line: &'a str) -> Step<'a> {
         self.saw_log |= is_log_record(line);
@@ -90,7 +92,7 @@ impl Ending {
             let is_later = self.saw_log && exception_above(*lines).is_some_and(follows_log);
             if is_later { Step::Stop } else { Step::Close }
         } else if is_cut_short(lines, line)
-            || formats::start_among(Selection::PYTHON, lines.site).is_some()
+            || lines.raw.start_among(|family| family == Family::Python).is_some()
         {
             Step::Stop
         } else {
@@ -101,19 +103,19 @@ impl Ending {
 
 /// Whether the text ends in the middle of a line that would have gone on with the chain.
 fn is_cut_short(lines: &Lines<'_>, line: &str) -> bool {
-    let mut wholes = SENTENCES.iter().map(|(_, sentence)| *sentence).chain([super::python::HEADER]);
+    let mut wholes = SENTENCES.iter().map(|(_, sentence)| *sentence).chain([HEADER]);
     lines.is_partial() && wholes.any(|whole| whole.starts_with(line))
 }
 
-/// If `site` is the first sentence of a chain that starts with an exception that was never raised,
+/// If `raw` is the first sentence of a chain that starts with an exception that was never raised,
 /// finds that exception's `Type: message` line.
 ///
 /// The chain is the caller's if a later exception of it starts with a line that passes `is_header`.
 pub(super) fn locate_unraised<'a>(
-    site: Site<'a>,
+    raw: RawLine<'a>,
     is_header: impl Fn(Lines<'a>) -> bool,
 ) -> Option<Lines<'a>> {
-    let first = site.lines_from(CAUSE).or_else(|| site.lines_from(CONTEXT))?;
+    let first = raw.lines_from(CAUSE).or_else(|| raw.lines_from(CONTEXT))?;
     sentence(first, Some)?;
     let start = exception_above(first)?;
     let positions = [first].into_iter().chain(first.below().map(|(at, _)| at));

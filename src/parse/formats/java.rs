@@ -1,17 +1,18 @@
 //! Java's stack traces, with their causes and suppressed exceptions.
 
-use super::formats::Builtin;
-use super::lines::{Lines, Site, find};
-use super::margin::Margin;
-use super::message::{self, Step, is_log_record};
-use super::text::{
+use super::tree::{self, Relation, Tree};
+use crate::parse::scan::lines::{Lines, RawLine, find};
+use crate::parse::scan::margin::Margin;
+use crate::parse::scan::message::{self, Step, is_log_record};
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{
     self, dedent, digits, indent, sounds_like_error, trailing_number, type_and_message,
 };
-use super::tree::{self, Link, Tree};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "java",
+    family: Family::Java,
     anchors: &["\tat ", "  at "],
     locate,
     read: |lines, found| found.extend(read(lines)),
@@ -19,12 +20,12 @@ pub(super) const FORMAT: Builtin = Builtin {
 
 const BANNER: &str = "Exception in thread \"";
 
-fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    let at = find(site.text, "\tat ").or_else(|| find(site.text, " at "))?;
-    frame(&site.text[at..])?;
+fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let at = find(raw.text, "\tat ").or_else(|| find(raw.text, " at "))?;
+    frame(&raw.text[at..])?;
     // A paste may have turned the tab into any number of spaces, so the header tells the indentation.
-    let margin = Margin::of(&site.text[..at]).without_indent().0;
-    let above = site.lines_with(margin, "").above();
+    let margin = Margin::of(&raw.text[..at]).without_indent().0;
+    let above = raw.lines_with(margin, "").above();
     let above = above.take_while(|(_, line)| frame(line).is_none());
     // Later lines of a message can look like a header, so the surest wins, and then the nearest.
     let mut best: Option<(Sign, Lines<'_>)> = None;
@@ -90,12 +91,12 @@ fn is_qualified(name: &str) -> bool {
         || name.contains('$')
 }
 
-fn nested(line: &str) -> Option<(Link, &str)> {
+fn nested(line: &str) -> Option<(Relation, &str)> {
     let text = line.trim_ascii_start();
-    (text.strip_prefix("Caused by: ").map(|text| (Link::Cause, text))).or_else(|| {
+    (text.strip_prefix("Caused by: ").map(|text| (Relation::Cause, text))).or_else(|| {
         text.strip_prefix("Suppressed: ")
             .filter(|_| indent(line) > 0)
-            .map(|text| (Link::Member, text))
+            .map(|text| (Relation::Member, text))
     })
 }
 
@@ -108,7 +109,7 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
     {
         // A cause is indented as far as the exception that it explains, a suppressed one further.
         let depth = indent(line).saturating_sub(margin);
-        tree.close(if link == Link::Cause { depth + 1 } else { depth });
+        tree.close(if link == Relation::Cause { depth + 1 } else { depth });
         match exception(text, lines, margin) {
             Some(error) => tree.open(link, depth, error),
             // `[CIRCULAR REFERENCE: ...]`

@@ -1,16 +1,18 @@
 //! V8's stacks, with the causes and members that Node prints under them.
 
-use super::formats::Builtin;
-use super::lines::{Lines, MAX_GAP, Site, find};
-use super::message;
-use super::text::{
+use crate::language::NODE;
+use crate::parse::formats::tree::{self, Relation, Tree};
+use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine, find};
+use crate::parse::scan::message;
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{
     self, dedent, final_parentheses, indent, is_blank, trailing_number, type_and_message,
 };
-use super::tree::{self, Link, Tree};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "v8",
+    family: Family::JavaScript,
     anchors: &["  at ", CAUSE, ERRORS],
     locate,
     read: |lines, found| found.extend(read(lines)),
@@ -22,26 +24,26 @@ const ERRORS: &str = "[errors]: [";
 /// How much further than its header an error's frames are indented.
 const FRAME_INDENT: usize = 4;
 
-fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    locate_frames(site).or_else(|| locate_stackless(site))
+fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    locate_frames(raw).or_else(|| locate_stackless(raw))
 }
 
-fn locate_frames(site: Site<'_>) -> Option<Lines<'_>> {
-    let first = site.lines(find(site.text, "    at ").or_else(|| find(site.text, "  at "))?);
+fn locate_frames(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let first = raw.lines(find(raw.text, "    at ").or_else(|| find(raw.text, "  at "))?);
     let file = frame(first.peek()?)?.file;
     // A header may be indented less than its frames suggest, as in a logged object.
     let (margin, nesting) = first.margin.without_indent();
-    let above = Above::new(site.lines_with(margin, ""), |line| frame(line).is_some());
+    let above = Above::new(raw.lines_with(margin, ""), |line| frame(line).is_some());
     let (index, line) = under_banner(&above, |line| sure_header(without_ref(line)).is_some())
         .or_else(|| introduced(&above, nesting))
         .or_else(|| nearest_header(&above, file.as_deref().is_some_and(is_script)))?;
-    Some(above.sites[index].lines_with(first.margin, line))
+    Some(above.raws[index].lines_with(first.margin, line))
 }
 
 /// The lines among which a header is sought, in text order.
 #[derive(Default)]
 struct Above<'a> {
-    sites: Vec<Site<'a>>,
+    raws: Vec<RawLine<'a>>,
     lines: Vec<&'a str>,
     /// How many of the first belong to the trace before. Its message may have taken in a banner,
     /// so they are evidence, but never the header.
@@ -55,19 +57,19 @@ impl<'a> Above<'a> {
         const BANNER_LINES: usize = 5;
         // Well within the text that a stream keeps.
         const REACH: usize = 256 << 10;
-        let floor = from.site.floor;
-        from.site.floor = floor.min(from.site.start.saturating_sub(REACH));
+        let floor = from.raw.floor;
+        from.raw.floor = floor.min(from.raw.start.saturating_sub(REACH));
         let mut above = Above::default();
         for (at, line) in from.above() {
             if above.taken == BANNER_LINES || is_stop(line) {
                 above.stop = Some(line);
                 break;
             }
-            above.taken += usize::from(at.site.start < floor);
-            above.sites.push(Site { floor, ..at.site });
+            above.taken += usize::from(at.raw.start < floor);
+            above.raws.push(RawLine { floor, ..at.raw });
             above.lines.push(line);
         }
-        above.sites.reverse();
+        above.raws.reverse();
         above.lines.reverse();
         above
     }
@@ -154,8 +156,8 @@ fn nearest_header<'a>(above: &Above<'a>, in_script: bool) -> Option<(usize, &'a 
 }
 
 /// An error with no frames of its own is printed as `[Type: message] {`, above its properties.
-fn locate_stackless(site: Site<'_>) -> Option<Lines<'_>> {
-    let property = site.lines_from("  [cause]: ").or_else(|| site.lines_from("  [errors]: ["))?;
+fn locate_stackless(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let property = raw.lines_from("  [cause]: ").or_else(|| raw.lines_from("  [errors]: ["))?;
     let is_property = |line: &str| line.contains(CAUSE) || line.contains(ERRORS);
     let mut upwards = property.above().take_while(|(_, line)| !is_property(line));
     let (last, line) = upwards.find(|(_, line)| indent(line) == 0)?;
@@ -168,13 +170,11 @@ fn locate_stackless(site: Site<'_>) -> Option<Lines<'_>> {
             upwards.find_map(|(index, line)| Some((index, line, header_start(line)?)))?;
         Some((index, line.get(word.checked_sub(1)?..).filter(|start| start.starts_with('['))?))
     })?;
-    Some(above.sites[index].lines_with(last.margin, line))
+    Some(above.raws[index].lines_with(last.margin, line))
 }
 
 fn is_script(file: &str) -> bool {
-    let extension = file.rsplit('.').next().unwrap_or("");
-    file.starts_with("node:")
-        || matches!(extension, "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx")
+    NODE.runtime_files.iter().any(|start| file.starts_with(start)) || NODE.has_file(file)
 }
 
 /// Where the first word that ends in `Error` or `Exception`, and heads a message, starts.
@@ -249,7 +249,7 @@ fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Tr
     let (mut may_quote, mut quoted_until) = (false, 0);
     loop {
         let line = lines.peek()?;
-        if lines.site.start >= quoted_until && frame(line).is_some() {
+        if lines.raw.start >= quoted_until && frame(line).is_some() {
             let Some(own) = may_quote.then(|| own_frames(*lines, nesting)).flatten() else { break };
             quoted_until = own;
         }
@@ -275,7 +275,7 @@ fn own_frames(lines: Lines<'_>, nesting: usize) -> Option<usize> {
     for (at, line) in lines.below() {
         let (depth, text) = (indent(line), line.trim_ascii());
         if after_blank && depth == nesting + FRAME_INDENT && frame(line).is_some() {
-            return Some(at.site.start);
+            return Some(at.raw.start);
         }
         after_blank = text.is_empty();
         let is_header = || header(text).is_some() || header_start(text).is_some();
@@ -354,14 +354,14 @@ fn properties(lines: &mut Lines<'_>, tree: &mut Tree) {
             lines.skip(|_| matches!(text, "}" | "},"));
             return;
         }
-        let before = lines.site.start;
+        let before = lines.raw.start;
         if !text.is_empty() {
             tree.close(nesting);
             lists.truncate(lists.partition_point(|items| *items <= nesting));
             let own = nesting == tree.indent() + 2;
             let nested = match text.strip_prefix(CAUSE) {
-                _ if lists.last() == Some(&nesting) => Some((Link::Member, text)),
-                Some(value) if own => Some((Link::Cause, value)),
+                _ if lists.last() == Some(&nesting) => Some((Relation::Member, text)),
+                Some(value) if own => Some((Relation::Cause, value)),
                 _ => None,
             };
             if own && text == ERRORS {
@@ -372,7 +372,7 @@ fn properties(lines: &mut Lines<'_>, tree: &mut Tree) {
                 tree.open(link, nesting, error);
             }
         }
-        if lines.site.start == before {
+        if lines.raw.start == before {
             lines.advance();
         }
     }

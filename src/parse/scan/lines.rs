@@ -7,57 +7,77 @@ use std::cell::Cell;
 
 use memchr::{memchr, memrchr};
 
-use super::formats::Selection;
 use super::input::Input;
 use super::margin::{Fit, Margin};
-use super::text::is_blank;
+use crate::parse::text::is_blank;
 
 /// How many lines in a row a format reads without finding anything that it knows.
-pub(super) const MAX_GAP: usize = 2_000;
+pub(crate) const MAX_GAP: usize = 2_000;
 
 /// How many lines in a row other services may write in the middle of a trace.
 const MAX_FOREIGN: usize = 200;
 
+/// Whose traces a format prints.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Family {
+    Python,
+    JavaScript,
+    Rust,
+    Java,
+    Go,
+    /// Stacks that are printed as part of a message, and so never end one: AutoGraph's and MLIR's.
+    Embedded,
+}
+
+/// What one format may ask about all those that are being looked for.
+pub(crate) trait Formats {
+    /// Where a trace of a `wanted` family starts, if `raw` is one of its anchored lines.
+    fn start_at(&self, raw: RawLine<'_>, wanted: fn(Family) -> bool) -> Option<usize>;
+
+    /// Whether the user named the one format to look for.
+    fn is_named(&self) -> bool;
+}
+
 /// The text at hand, and what reading it has shown.
-pub(super) struct Window<'a> {
-    pub(super) input: &'a Input,
+pub(crate) struct Window<'a> {
+    pub(crate) input: &'a Input,
     /// A start of the input's text.
-    pub(super) text: &'a str,
+    pub(crate) text: &'a str,
     /// Whether nothing follows `text`.
-    pub(super) complete: bool,
-    pub(super) formats: Selection,
+    pub(crate) complete: bool,
+    pub(crate) formats: &'a dyn Formats,
     /// A format wanted a line that has not arrived.
-    pub(super) starved: Cell<bool>,
+    pub(crate) starved: Cell<bool>,
     /// The trace cannot end where the text does, so a pause in the input is no reason to report it.
-    pub(super) unfinished: Cell<bool>,
+    pub(crate) unfinished: Cell<bool>,
     /// Lines of another writer were passed over.
-    pub(super) interleaved: Cell<bool>,
+    pub(crate) interleaved: Cell<bool>,
     /// What was read is of no use to any other format, even if it held no trace.
-    pub(super) claimed: Cell<bool>,
+    pub(crate) claimed: Cell<bool>,
     /// How many more bytes may go to frames that the text only counts.
-    pub(super) allowance: Cell<usize>,
+    pub(crate) allowance: Cell<usize>,
 }
 
 /// One whole line, before its margin is known.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
-    pub(super) window: &'a Window<'a>,
-    pub(super) start: usize,
-    pub(super) text: &'a str,
+pub(crate) struct RawLine<'a> {
+    pub(crate) window: &'a Window<'a>,
+    pub(crate) start: usize,
+    pub(crate) text: &'a str,
     /// Lines that start before this are out of reach.
-    pub(super) floor: usize,
+    pub(crate) floor: usize,
 }
 
-impl<'a> Site<'a> {
+impl<'a> RawLine<'a> {
     #[inline]
-    pub(super) fn new(window: &'a Window<'a>, start: usize, floor: usize) -> Self {
+    pub(crate) fn new(window: &'a Window<'a>, start: usize, floor: usize) -> Self {
         let rest = window.text.get(start..).unwrap_or("");
         let text = &rest[..memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
-        Site { window, start, text, floor }
+        RawLine { window, start, text, floor }
     }
 
     /// Where the next line starts.
-    pub(super) fn end(&self) -> usize {
+    pub(crate) fn end(&self) -> usize {
         (self.start + self.text.len() + 1).min(self.window.text.len())
     }
 
@@ -67,35 +87,45 @@ impl<'a> Site<'a> {
 
     #[inline]
     fn next(&self) -> Self {
-        Site::new(self.window, self.end(), self.floor)
+        RawLine::new(self.window, self.end(), self.floor)
     }
 
     fn previous(&self) -> Option<Self> {
         let before = self.window.text.get(..self.start.checked_sub(1)?)?;
         let reach = self.floor.saturating_sub(1).min(before.len());
         let start = memrchr(b'\n', &before.as_bytes()[reach..]).map_or(0, |end| reach + end + 1);
-        (start >= self.floor).then(|| Site { start, text: &before[start..], ..*self })
+        (start >= self.floor).then(|| RawLine { start, text: &before[start..], ..*self })
     }
 
-    pub(super) fn writer(&self) -> Option<&'a str> {
+    pub(crate) fn writer(&self) -> Option<&'a str> {
         Margin::known(self.text).0.writer()
     }
 
     /// The next line from the same writer.
-    pub(super) fn below(&self) -> Option<Self> {
+    pub(crate) fn below(&self) -> Option<Self> {
         let writer = self.writer();
-        let mut site = *self;
+        let mut raw = *self;
         for _ in 0..MAX_FOREIGN {
-            site = site.next();
-            if !site.exists() {
-                site.starve();
+            raw = raw.next();
+            if !raw.exists() {
+                raw.starve();
                 break;
             }
-            if writer.is_none() || site.writer().is_none_or(|other| Some(other) == writer) {
-                return Some(site);
+            if writer.is_none() || raw.writer().is_none_or(|other| Some(other) == writer) {
+                return Some(raw);
             }
         }
         None
+    }
+
+    /// Where a trace starts that has an anchor in this line, and that ends a message above it.
+    pub(crate) fn trace_start(self) -> Option<usize> {
+        self.start_among(|family| family != Family::Embedded)
+    }
+
+    /// The same, for some families only.
+    pub(crate) fn start_among(self, wanted: fn(Family) -> bool) -> Option<usize> {
+        self.window.formats.start_at(self, wanted)
     }
 
     fn starve(&self) {
@@ -105,24 +135,24 @@ impl<'a> Site<'a> {
     }
 
     /// Reads on from this line, taking its first `width` bytes as the margin.
-    pub(super) fn lines(&self, width: usize) -> Lines<'a> {
+    pub(crate) fn lines(&self, width: usize) -> Lines<'a> {
         let (lead, line) = self.text.split_at(width);
         self.lines_with(Margin::of(lead), line)
     }
 
     /// Reads on from this line, taking what stands before `text` as the margin.
-    pub(super) fn lines_from(&self, text: &str) -> Option<Lines<'a>> {
+    pub(crate) fn lines_from(&self, text: &str) -> Option<Lines<'a>> {
         Some(self.lines(find(self.text, text)?))
     }
 
     /// Reads on from this line, which counts as `line` whether or not it has the margin.
-    pub(super) fn lines_with(&self, margin: Margin<'a>, line: &'a str) -> Lines<'a> {
-        Lines { site: *self, margin, line: Some(line) }
+    pub(crate) fn lines_with(&self, margin: Margin<'a>, line: &'a str) -> Lines<'a> {
+        Lines { raw: *self, margin, line: Some(line) }
     }
 }
 
 /// Where `needle` first stands in `line`. For short lines this is much cheaper than `str::find`.
-pub(super) fn find(line: &str, needle: &str) -> Option<usize> {
+pub(crate) fn find(line: &str, needle: &str) -> Option<usize> {
     let needle = needle.as_bytes();
     let skip = needle.iter().position(|byte| *byte != b' ').unwrap_or(0);
     memchr::memchr_iter(*needle.get(skip)?, line.as_bytes())
@@ -134,53 +164,53 @@ pub(super) fn find(line: &str, needle: &str) -> Option<usize> {
 ///
 /// The lines end at one without the margin, and at a Markdown fence.
 #[derive(Clone, Copy)]
-pub(super) struct Lines<'a> {
-    pub(super) site: Site<'a>,
-    pub(super) margin: Margin<'a>,
+pub(crate) struct Lines<'a> {
+    pub(crate) raw: RawLine<'a>,
+    pub(crate) margin: Margin<'a>,
     line: Option<&'a str>,
 }
 
 impl<'a> Lines<'a> {
     /// The current line.
     #[inline]
-    pub(super) fn peek(&self) -> Option<&'a str> {
-        if self.line.is_none() && !self.site.exists() {
-            self.site.starve();
+    pub(crate) fn peek(&self) -> Option<&'a str> {
+        if self.line.is_none() && !self.raw.exists() {
+            self.raw.starve();
         }
         self.line
     }
 
     /// Whether the text ends in the current line, which may then have been cut short.
-    pub(super) fn is_partial(&self) -> bool {
-        self.site.start + self.site.text.len() == self.site.window.text.len()
+    pub(crate) fn is_partial(&self) -> bool {
+        self.raw.start + self.raw.text.len() == self.raw.window.text.len()
     }
 
     #[inline]
-    pub(super) fn advance(&mut self) {
+    pub(crate) fn advance(&mut self) {
         if self.line.is_some() {
-            self.settle(self.site.next(), |site| Some(site.next()));
+            self.settle(self.raw.next(), |raw| Some(raw.next()));
         }
     }
 
     /// Goes to a line that was current before.
-    pub(super) fn seek(&mut self, start: usize) {
-        self.settle(Site::new(self.site.window, start, self.site.floor), |site| Some(site.next()));
+    pub(crate) fn seek(&mut self, start: usize) {
+        self.settle(RawLine::new(self.raw.window, start, self.raw.floor), |raw| Some(raw.next()));
     }
 
-    /// Stops at `site`, or steps on from it while the lines are another writer's.
+    /// Stops at `raw`, or steps on from it while the lines are another writer's.
     #[inline]
-    fn settle(&mut self, mut site: Site<'a>, step: impl Fn(&Site<'a>) -> Option<Site<'a>>) {
+    fn settle(&mut self, mut raw: RawLine<'a>, step: impl Fn(&RawLine<'a>) -> Option<RawLine<'a>>) {
         self.line = None;
         for _ in 0..MAX_FOREIGN {
-            self.site = site;
-            match self.margin.strip(site.text) {
-                Fit::Inside(line) if site.exists() && !line.starts_with("```") => {
+            self.raw = raw;
+            match self.margin.strip(raw.text) {
+                Fit::Inside(line) if raw.exists() && !line.starts_with("```") => {
                     return self.line = Some(line);
                 }
                 Fit::Foreign => {
-                    site.window.interleaved.set(true);
-                    let Some(further) = step(&site) else { return };
-                    site = further;
+                    raw.window.interleaved.set(true);
+                    let Some(further) = step(&raw) else { return };
+                    raw = further;
                 }
                 _ => return,
             }
@@ -189,19 +219,19 @@ impl<'a> Lines<'a> {
 
     /// Moves past the current line if `read` makes something of it.
     #[inline]
-    pub(super) fn take<T>(&mut self, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+    pub(crate) fn take<T>(&mut self, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         let value = read(self.peek()?)?;
         self.advance();
         Some(value)
     }
 
     /// Moves past the current line if it passes `test`.
-    pub(super) fn skip(&mut self, test: impl FnOnce(&'a str) -> bool) -> bool {
+    pub(crate) fn skip(&mut self, test: impl FnOnce(&'a str) -> bool) -> bool {
         self.take(|line| test(line).then_some(())).is_some()
     }
 
     /// Moves past the lines that pass `test`, but not more than [`MAX_GAP`].
-    pub(super) fn skip_while(&mut self, test: impl Fn(&'a str) -> bool) {
+    pub(crate) fn skip_while(&mut self, test: impl Fn(&'a str) -> bool) {
         for _ in 0..MAX_GAP {
             if !self.skip(&test) {
                 break;
@@ -210,19 +240,19 @@ impl<'a> Lines<'a> {
     }
 
     /// The position of the first line from here that is not blank.
-    pub(super) fn past_blanks(mut self) -> Self {
+    pub(crate) fn past_blanks(mut self) -> Self {
         self.skip_while(is_blank);
         self
     }
 
     /// The position of the next line.
-    pub(super) fn following(mut self) -> Self {
+    pub(crate) fn following(mut self) -> Self {
         self.advance();
         self
     }
 
     /// The lines after the current one, up to [`MAX_GAP`] of them.
-    pub(super) fn below(mut self) -> impl Iterator<Item = (Self, &'a str)> {
+    pub(crate) fn below(mut self) -> impl Iterator<Item = (Self, &'a str)> {
         (0..MAX_GAP).map_while(move |_| {
             self.advance();
             Some((self, self.peek()?))
@@ -232,20 +262,20 @@ impl<'a> Lines<'a> {
     /// The lines before the current one, nearest first, up to [`MAX_GAP`] of them.
     ///
     /// To stay linear, a format must stop at any line from which it would have looked up before.
-    pub(super) fn above(mut self) -> impl Iterator<Item = (Self, &'a str)> {
+    pub(crate) fn above(mut self) -> impl Iterator<Item = (Self, &'a str)> {
         (0..MAX_GAP).map_while(move |_| {
-            self.settle(self.site.previous()?, Site::previous);
+            self.settle(self.raw.previous()?, RawLine::previous);
             Some((self, self.line?))
         })
     }
 
     /// Keeps other formats from what has been read, even if it holds no trace.
-    pub(super) fn claim(&self) {
-        self.site.window.claimed.set(true);
+    pub(crate) fn claim(&self) {
+        self.raw.window.claimed.set(true);
     }
 
     /// Says that if the text has run out, the trace still has more to come.
-    pub(super) fn expect_more(&self) {
-        self.site.window.unfinished.set(true);
+    pub(crate) fn expect_more(&self) {
+        self.raw.window.unfinished.set(true);
     }
 }

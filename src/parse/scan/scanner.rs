@@ -2,13 +2,15 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use memchr::{memchr, memrchr};
+use serde::Serialize;
 
-use super::Found;
-use super::formats::{self, Selection};
 use super::input::Input;
-use super::lines::{Site, Window};
+use super::lines::{RawLine, Window};
+use super::table::FormatTable;
+use crate::Trace;
 
 /// How far above its first anchor a trace may start.
 const LOOK_BEHIND: usize = 1 << 20;
@@ -20,6 +22,19 @@ const MAX_TRACE: usize = 128 << 20;
 /// earns back. An ordinary `RecursionError` needs about 600 times its length.
 const MAX_ALLOWANCE: usize = 32 << 20;
 const ALLOWANCE_PER_BYTE: usize = 2_000;
+
+/// A trace, and the format that it was printed in.
+///
+/// [`Serialize`] gives a line of `trytrace parse --format json`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Found {
+    /// One of [`format_names`](crate::parse::format_names).
+    pub format: &'static str,
+    /// The error finally raised, with those that led to it.
+    #[serde(flatten)]
+    pub trace: Trace,
+}
 
 /// Finds traces in text that arrives in pieces, holding only as much as the trace in hand needs.
 ///
@@ -34,7 +49,7 @@ const ALLOWANCE_PER_BYTE: usize = 2_000;
 /// ```
 pub struct Scanner {
     input: Input,
-    formats: Selection,
+    formats: Arc<FormatTable>,
     state: State,
     /// Where the line starts from which to look for anchors.
     next: usize,
@@ -60,29 +75,22 @@ struct Taken {
     /// The end of each writer's last trace. The lines of others within it are still to be read.
     by_writer: HashMap<String, usize>,
     /// How far each format has read for each writer and found nothing, so that it does so only once.
-    in_vain: HashMap<(usize, Option<String>), usize>,
+    in_vain: HashMap<(&'static str, Option<String>), usize>,
 }
 
 /// What came of a line with an anchor.
-enum Outcome {
+enum Progress {
     /// It takes more text to tell.
     Wait,
     /// The search goes on from here.
     Resume(usize),
 }
 
-impl Default for Scanner {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Scanner {
-    /// A scanner that detects the format of each trace.
-    pub fn new() -> Self {
+    pub(crate) fn over(formats: Arc<FormatTable>) -> Self {
         Scanner {
             input: Input::default(),
-            formats: Selection::ALL,
+            formats,
             state: State::Open,
             next: 0,
             retry_at: 0,
@@ -90,11 +98,6 @@ impl Scanner {
             allowance: MAX_ALLOWANCE,
             ready: VecDeque::new(),
         }
-    }
-
-    /// A scanner for one built-in format, or `None` if there is none of that name.
-    pub fn only(format: &str) -> Option<Self> {
-        Some(Scanner { formats: Selection::named(format)?, ..Self::new() })
     }
 
     /// Adds the next piece of the text. Bytes that are not UTF-8 become U+FFFD.
@@ -124,15 +127,15 @@ impl Scanner {
     pub fn pop(&mut self) -> Option<Found> {
         while self.ready.is_empty() && self.input.text().len() >= self.retry_at {
             let text = self.input.text();
-            let Some(anchor) = formats::next_anchor(&text[self.next..]) else {
+            let Some(anchor) = self.formats.next_anchor(&text[self.next..]) else {
                 self.advance(text.len());
                 break;
             };
             let before = &text.as_bytes()[self.next..self.next + anchor];
             self.advance(self.next + memrchr(b'\n', before).map_or(0, |end| end + 1));
             match self.read_at_anchor() {
-                Outcome::Resume(next) => self.advance(next),
-                Outcome::Wait => {
+                Progress::Resume(next) => self.advance(next),
+                Progress::Wait => {
                     // Reading a long trace anew for every piece would take quadratic time.
                     let length = self.input.text().len();
                     let held = length - self.next;
@@ -155,7 +158,7 @@ impl Scanner {
         self.next = next;
     }
 
-    fn read_at_anchor(&mut self) -> Outcome {
+    fn read_at_anchor(&mut self) -> Progress {
         let text = self.input.text();
         let cut =
             text.as_bytes().get(..self.next + MAX_TRACE).and_then(|text| memrchr(b'\n', text));
@@ -163,33 +166,33 @@ impl Scanner {
             input: &self.input,
             text: cut.map_or(text, |end| &text[..=end]),
             complete: cut.is_some() || self.state == State::Closed,
-            formats: self.formats,
+            formats: &*self.formats,
             starved: Cell::new(false),
             unfinished: Cell::new(false),
             interleaved: Cell::new(false),
             claimed: Cell::new(false),
             allowance: Cell::new(self.allowance),
         };
-        let mut site = Site::new(&window, self.next, self.next.saturating_sub(LOOK_BEHIND));
-        site.floor = site.floor.max(self.taken.floor);
+        let mut raw = RawLine::new(&window, self.next, self.next.saturating_sub(LOOK_BEHIND));
+        raw.floor = raw.floor.max(self.taken.floor);
         if !self.taken.by_writer.is_empty()
-            && let Some(&end) = site.writer().and_then(|writer| self.taken.by_writer.get(writer))
+            && let Some(&end) = raw.writer().and_then(|writer| self.taken.by_writer.get(writer))
         {
-            site.floor = site.floor.max(end);
+            raw.floor = raw.floor.max(end);
         }
-        if site.start < site.floor {
-            return Outcome::Resume(site.end());
+        if raw.start < raw.floor {
+            return Progress::Resume(raw.end());
         }
-        for (index, format) in self.formats.anchored_in(site.text) {
-            let key = || (index, site.writer().map(str::to_owned));
+        for format in self.formats.anchored_in(raw.text) {
+            let key = || (format.name, raw.writer().map(str::to_owned));
             if !self.taken.in_vain.is_empty()
-                && self.taken.in_vain.get(&key()).is_some_and(|end| site.start < *end)
+                && self.taken.in_vain.get(&key()).is_some_and(|end| raw.start < *end)
             {
                 continue;
             }
-            let located = (format.locate)(site);
+            let located = (format.locate)(raw);
             if window.starved.get() && (located.is_none() || self.state != State::Paused) {
-                return Outcome::Wait;
+                return Progress::Wait;
             }
             let Some(mut lines) = located else {
                 continue;
@@ -199,9 +202,9 @@ impl Scanner {
             let may_end =
                 self.state == State::Paused && !traces.is_empty() && !window.unfinished.get();
             if window.starved.get() && !may_end {
-                return Outcome::Wait;
+                return Progress::Wait;
             }
-            let end = lines.site.start.max(site.end());
+            let end = lines.raw.start.max(raw.end());
             if traces.is_empty() && !window.claimed.get() {
                 self.taken.in_vain.insert(key(), end);
                 continue;
@@ -209,10 +212,10 @@ impl Scanner {
             let format = format.name;
             self.ready.extend(traces.into_iter().map(|trace| Found { format, trace }));
             self.allowance = window.allowance.get();
-            return Outcome::Resume(match lines.margin.writer() {
+            return Progress::Resume(match lines.margin.writer() {
                 Some(writer) => {
                     self.taken.by_writer.insert(writer.to_owned(), end);
-                    if window.interleaved.get() { site.end() } else { end }
+                    if window.interleaved.get() { raw.end() } else { end }
                 }
                 None => {
                     self.taken.floor = end;
@@ -220,7 +223,7 @@ impl Scanner {
                 }
             });
         }
-        Outcome::Resume(site.end())
+        Progress::Resume(raw.end())
     }
 
     fn discard_old_text(&mut self) {

@@ -1,18 +1,19 @@
 //! CPython's tracebacks, exception groups, stacks and faulthandler dumps.
 
-use super::chain::{self, MAX_BOXES};
-use super::formats::Builtin;
-use super::lines::{Lines, Site, find};
-use super::margin::Margin;
-use super::message::{self, Step};
-use super::text::{
+use super::chain::{self, HEADER, MAX_BOXES};
+use crate::parse::formats::tree;
+use crate::parse::scan::lines::{Lines, RawLine, find};
+use crate::parse::scan::margin::Margin;
+use crate::parse::scan::message::{self, Step};
+use crate::parse::scan::{Builtin, Family};
+use crate::parse::text::{
     self, indent, is_blank, leading_number, sounds_like_error, trailing_number, type_and_message,
 };
-use super::tree;
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "python",
+    family: Family::Python,
     anchors: &[RECENT_CALL, "File \"", "+-+-", chain::CAUSE, chain::CONTEXT],
     locate,
     read: |lines, found| found.extend(read(lines)),
@@ -20,7 +21,6 @@ pub(super) const FORMAT: Builtin = Builtin {
 
 /// What every header of every Python renderer holds.
 pub(super) const RECENT_CALL: &str = "(most recent call";
-pub(super) const HEADER: &str = "Traceback (most recent call last):";
 pub(super) const GROUP_HEADER: &str = "Exception Group Traceback (most recent call last):";
 const STACK_HEADER: &str = "Stack (most recent call last):";
 const THREAD_HEADER: &str = "(most recent call first):";
@@ -29,26 +29,26 @@ const FIRST_BORDER: &str = "  +-+---------------- 1 ";
 /// What multiprocessing puts around the traceback that it quotes in a message.
 const QUOTES: &str = "\"\"\"";
 
-fn locate(site: Site<'_>) -> Option<Lines<'_>> {
-    if let Some(lines) = locate_header(site) {
+fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    if let Some(lines) = locate_header(raw) {
         let quoted = lines.above().next().filter(|(_, line)| *line == QUOTES);
         let owner = quoted.and_then(|(quotes, _)| quotes.above().next());
         let owner = owner.filter(|(_, line)| type_and_message(line).is_some());
         return Some(owner.map_or(lines, |(owner, _)| owner));
     }
-    (site.lines_from(FRAME).filter(|lines| is_syntax_error(*lines)))
-        .or_else(|| locate_unraised_group(site))
+    (raw.lines_from(FRAME).filter(|lines| is_syntax_error(*lines)))
+        .or_else(|| locate_unraised_group(raw))
         .or_else(|| {
-            chain::locate_unraised(site, |lines| starts_exception(lines) || is_group_line(lines))
+            chain::locate_unraised(raw, |lines| starts_exception(lines) || is_group_line(lines))
         })
 }
 
 /// A header that frames follow. Log text may stand before it, so the margin is the first frame's.
-pub(super) fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
-    let text = site.text.trim_ascii_end();
+pub(super) fn locate_header(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let text = raw.text.trim_ascii_end();
     let header = [GROUP_HEADER, HEADER, STACK_HEADER, THREAD_HEADER];
     let header = header.into_iter().find(|header| text.ends_with(header))?;
-    let mut below = site.below()?;
+    let mut below = raw.below()?;
     if header == THREAD_HEADER && below.text.ends_with("  Garbage-collecting") {
         below = below.below()?;
     }
@@ -57,12 +57,12 @@ pub(super) fn locate_header(site: Site<'_>) -> Option<Lines<'_>> {
     if header == GROUP_HEADER {
         lead = lead.strip_suffix("  | ")?;
     }
-    Some(site.lines_with(Margin::of(lead), header))
+    Some(raw.lines_with(Margin::of(lead), header))
 }
 
 /// A group that was never raised has no header, only its `Type: message` above the first box.
-fn locate_unraised_group(site: Site<'_>) -> Option<Lines<'_>> {
-    let boxed = site.lines_from(FIRST_BORDER)?.above();
+fn locate_unraised_group(raw: RawLine<'_>) -> Option<Lines<'_>> {
+    let boxed = raw.lines_from(FIRST_BORDER)?.above();
     let (start, line) = boxed.take_while(|(_, line)| line.starts_with("  |")).last()?;
     type_and_message(unbox(line, 1)?).map(|_| start)
 }
@@ -85,7 +85,7 @@ fn names_syntax_error(line: &str) -> bool {
 /// Whether an exception that has frames or members starts here.
 pub(super) fn starts_exception(lines: Lines<'_>) -> bool {
     lines.peek().is_some_and(|line| indent(line) <= 2)
-        && (is_group_line(lines) || locate_header(lines.site).is_some() || is_syntax_error(lines))
+        && (is_group_line(lines) || locate_header(lines.raw).is_some() || is_syntax_error(lines))
 }
 
 fn is_group_line(lines: Lines<'_>) -> bool {
@@ -93,7 +93,7 @@ fn is_group_line(lines: Lines<'_>) -> bool {
 }
 
 fn read(lines: &mut Lines<'_>) -> Option<Trace> {
-    let reader = Reader::new(|_| false);
+    let reader = ExceptionReader::new(|_| false);
     let trace = match lines
         .take(|line| [STACK_HEADER, THREAD_HEADER].into_iter().find(|header| line == *header))
     {
@@ -112,19 +112,19 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
 
 /// Reads exceptions that stand in `depth` boxes.
 #[derive(Clone, Copy)]
-pub(super) struct Reader {
+pub(super) struct ExceptionReader {
     depth: usize,
     /// Whether a line belongs to a report that the traceback is part of.
     ends_message: fn(&str) -> bool,
 }
 
-impl Reader {
+impl ExceptionReader {
     pub(super) fn new(ends_message: fn(&str) -> bool) -> Self {
-        Reader { depth: 0, ends_message }
+        ExceptionReader { depth: 0, ends_message }
     }
 
     fn deeper(self) -> Self {
-        Reader { depth: self.depth + 1, ..self }
+        ExceptionReader { depth: self.depth + 1, ..self }
     }
 
     /// A line's text. Before 3.13 some lines in a box lack its margin, so only a border has none.
@@ -200,7 +200,7 @@ impl Reader {
     }
 
     fn message<'a>(self, first: &'a str, lines: &mut Lines<'a>) -> String {
-        let (mut quoting, mut ending) = (false, chain::Ending::default());
+        let (mut quoting, mut ending) = (false, chain::MessageEnd::default());
         message::read(first, lines, |lines, line| {
             let Some(text) = self.content(line) else {
                 return Step::Close;
@@ -290,7 +290,7 @@ fn is_banner(lines: &Lines<'_>, line: &str) -> bool {
     ];
     line.starts_with("Fatal Python error: ")
         || (BANNERS.iter().any(|banner| line.starts_with(banner))
-            && locate_header(lines.following().site).is_some())
+            && locate_header(lines.following().raw).is_some())
 }
 
 /// Reads `  File "F", line N, in NAME`, a syntax error's with no name, or faulthandler's with no comma.
@@ -332,7 +332,7 @@ fn repeat_last(frames: &mut Vec<Frame>, times: usize, lines: &Lines<'_>) {
     let texts = [&frame.file, &frame.function, &frame.source].into_iter().flatten();
     // An allocation costs some bytes beyond those asked for.
     let cost = size_of::<Frame>() + texts.map(|text| text.len() + 24).sum::<usize>();
-    let allowance = &lines.site.window.allowance;
+    let allowance = &lines.raw.window.allowance;
     let times = times.min(allowance.get() / cost);
     allowance.set(allowance.get() - times * cost);
     frames.extend(std::iter::repeat_n(frame, times));

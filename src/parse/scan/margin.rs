@@ -3,7 +3,7 @@
 //! A margin is learned from one line that is certainly part of a trace, and then taken off the
 //! others. So a message line that happens to start with `>` or a date keeps it.
 
-use super::text::{digits, is_blank};
+use crate::parse::text::{digits, is_blank};
 
 const MAX_PARTS: usize = 6;
 
@@ -24,13 +24,13 @@ enum Part<'a> {
 
 /// The prefixes on the lines of one trace, from the left.
 #[derive(Clone, Copy)]
-pub(super) struct Margin<'a> {
+pub(crate) struct Margin<'a> {
     parts: [Part<'a>; MAX_PARTS],
     len: usize,
 }
 
 /// How a line stands to a margin.
-pub(super) enum Fit<'a> {
+pub(crate) enum Fit<'a> {
     /// It has the margin, and this text after it.
     Inside(&'a str),
     /// Another service wrote it.
@@ -39,10 +39,10 @@ pub(super) enum Fit<'a> {
 }
 
 impl<'a> Margin<'a> {
-    pub(super) const NONE: Self = Margin { parts: [Part::Quote; MAX_PARTS], len: 0 };
+    pub(crate) const NONE: Self = Margin { parts: [Part::Quote; MAX_PARTS], len: 0 };
 
     /// The margin that `lead` is, all of it.
-    pub(super) fn of(lead: &'a str) -> Self {
+    pub(crate) fn of(lead: &'a str) -> Self {
         let (mut margin, rest) = Self::known(lead);
         if !rest.is_empty() {
             margin.push(Part::Text(rest));
@@ -51,7 +51,7 @@ impl<'a> Margin<'a> {
     }
 
     /// The prefixes of known kinds that start `line`, and the rest of it.
-    pub(super) fn known(mut line: &'a str) -> (Self, &'a str) {
+    pub(crate) fn known(mut line: &'a str) -> (Self, &'a str) {
         let mut margin = Self::NONE;
         while margin.len + 2 < MAX_PARTS {
             let text = line.trim_ascii_start();
@@ -77,7 +77,7 @@ impl<'a> Margin<'a> {
     }
 
     /// Who wrote the lines, in a log that several programs share.
-    pub(super) fn writer(&self) -> Option<&'a str> {
+    pub(crate) fn writer(&self) -> Option<&'a str> {
         self.parts().iter().rev().find_map(|part| match part {
             Part::Syslog(name) | Part::Service(name) => Some(*name),
             _ => None,
@@ -85,7 +85,7 @@ impl<'a> Margin<'a> {
     }
 
     /// This margin without the indentation that ends it, and the width of that.
-    pub(super) fn without_indent(mut self) -> (Self, usize) {
+    pub(crate) fn without_indent(mut self) -> (Self, usize) {
         match self.parts().last() {
             Some(&Part::Text(indent)) if is_blank(indent) => {
                 self.len -= 1;
@@ -96,7 +96,7 @@ impl<'a> Margin<'a> {
     }
 
     /// This margin and each shorter one that it starts with, not counting mere indentation.
-    pub(super) fn starts(self) -> impl Iterator<Item = Self> {
+    pub(crate) fn starts(self) -> impl Iterator<Item = Self> {
         let lengths = (1..=self.len).rev();
         lengths
             .filter(move |len| !matches!(self.parts[len - 1], Part::Text(_)))
@@ -104,7 +104,7 @@ impl<'a> Margin<'a> {
     }
 
     #[inline]
-    pub(super) fn strip(&self, mut line: &'a str) -> Fit<'a> {
+    pub(crate) fn strip(&self, mut line: &'a str) -> Fit<'a> {
         for part in self.parts() {
             line = match part.strip(line) {
                 Fit::Inside(rest) => rest,
@@ -148,7 +148,7 @@ fn time(line: &str) -> Prefix<'_> {
 }
 
 /// What follows the time of day, with or without a date, that starts `text`.
-pub(super) fn after_time(text: &str) -> Option<&str> {
+pub(crate) fn after_time(text: &str) -> Option<&str> {
     let clock = after_shape(text, "0000-00-00")
         .or_else(|| after_shape(text, "0000/00/00"))
         .map_or(Some(text), |rest| rest.strip_prefix(['T', ' ']))?;
@@ -163,7 +163,7 @@ pub(super) fn after_time(text: &str) -> Option<&str> {
     Some(zone.unwrap_or(rest))
 }
 
-pub(super) fn is_syslog(line: &str) -> bool {
+pub(crate) fn is_syslog(line: &str) -> bool {
     syslog(line).is_some()
 }
 

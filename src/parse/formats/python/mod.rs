@@ -1,0 +1,13 @@
+//! Python's tracebacks, as CPython and other tools print them.
+
+mod chain;
+mod cpython;
+mod ipython;
+mod pytest;
+mod rich;
+
+use crate::parse::scan::Builtin;
+
+/// Where two formats would take the same line, the earlier one does.
+pub(super) const FORMATS: &[Builtin] =
+    &[pytest::FORMAT, ipython::FORMAT, rich::FORMAT, cpython::FORMAT];
