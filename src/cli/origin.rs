@@ -39,7 +39,7 @@ pub(super) struct MapArgs {
 
 /// What the JSON of both commands says about an origin.
 #[derive(Serialize)]
-struct Place<'a> {
+struct OriginRow<'a> {
     line: u32,
     column: u32,
     function: Option<&'a str>,
@@ -49,7 +49,7 @@ struct Place<'a> {
 #[derive(Serialize)]
 struct StatementRow<'a> {
     #[serde(flatten)]
-    place: Place<'a>,
+    place: OriginRow<'a>,
     comment: Option<&'a str>,
 }
 
@@ -57,19 +57,19 @@ struct StatementRow<'a> {
 struct MapRow<'a> {
     file: &'a str,
     line: u32,
-    origin: PlaceInFile<'a>,
+    origin: OriginInFile<'a>,
 }
 
 #[derive(Serialize)]
-struct PlaceInFile<'a> {
+struct OriginInFile<'a> {
     file: Option<&'a str>,
     #[serde(flatten)]
-    place: Place<'a>,
+    place: OriginRow<'a>,
 }
 
-impl<'a> From<&'a Origin> for Place<'a> {
+impl<'a> From<&'a Origin> for OriginRow<'a> {
     fn from(origin: &'a Origin) -> Self {
-        Place {
+        OriginRow {
             line: origin.line(),
             column: origin.column(),
             function: origin.function(),
@@ -119,7 +119,7 @@ pub(super) fn map(args: MapArgs) -> Exit {
         _ if args.v3 => writeln!(out, "{}", map.to_v3(&args.generated.to_string_lossy()))?,
         DataFormat::Json => {
             for (file, line, origin) in map.iter() {
-                let origin = PlaceInFile { file: origin.file(), place: origin.into() };
+                let origin = OriginInFile { file: origin.file(), place: origin.into() };
                 write_json(&mut out, &MapRow { file, line, origin })?;
             }
         }

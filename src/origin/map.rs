@@ -4,20 +4,10 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use super::{Origin, PythonSource, TreesDiffer};
+use super::Origin;
 use crate::Frame;
 
 /// The origins of the lines of generated files.
-///
-/// ```
-/// use trytrace::origin::{PythonSource, SourceMap};
-///
-/// let original = PythonSource::parse("# Settings\nx = f(\n    1,\n)\n").in_file("a.py");
-/// let generated = PythonSource::parse("x = f(1)\n").in_file("gen.py");
-/// let map = SourceMap::between(&original, &generated)?;
-/// assert_eq!(map.get("gen.py", 1).unwrap().line(), 2);
-/// # Ok::<(), trytrace::origin::TreesDiffer>(())
-/// ```
 #[derive(Clone, Debug, Default)]
 pub struct SourceMap {
     pub(super) files: BTreeMap<String, GeneratedFile>,
@@ -57,29 +47,6 @@ impl SourceMap {
     /// A map with no lines.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Maps each line of `generated` on which a node starts to the origin of that node in
-    /// `original`, by walking the two trees side by side.
-    ///
-    /// `original` is a file as it was written, or a tree whose nodes were
-    /// [given origins](PythonSource::set_origin). Layout, comments, redundant parentheses and the
-    /// spelling of literals may differ. Check both for [syntax errors](PythonSource::syntax_error)
-    /// first.
-    ///
-    /// # Errors
-    ///
-    /// If the trees differ in a node, a name, an operator or a value.
-    pub fn between(original: &PythonSource, generated: &PythonSource) -> Result<Self, TreesDiffer> {
-        let mut file = GeneratedFile::default();
-        for (line, origin) in original.origins_by_line_of(generated)? {
-            file.insert(line, origin);
-        }
-        let text = original.original_text().map(|text| (original.file().into(), text.clone()));
-        Ok(SourceMap {
-            files: [(generated.file().into(), file)].into(),
-            contents: text.into_iter().collect(),
-        })
     }
 
     /// Gives a generated line an origin. Of several, the leftmost wins, and then the first.

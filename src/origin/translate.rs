@@ -1,5 +1,7 @@
-//! A reference for what AutoGraph does to an error in converted code: to its stack, its message
-//! and its type.
+//! A model of what TensorFlow's AutoGraph does to an error in converted code: to its stack, its
+//! message and its type.
+
+#![doc(alias = "autograph")]
 
 use std::fmt::Write;
 
@@ -59,6 +61,7 @@ pub fn message(frames: &[Frame], cause: &str) -> String {
 
 /// The type of the exception that AutoGraph raises in place of the user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Rewrite {
     /// The same type.
     Kept,
@@ -104,7 +107,7 @@ impl Rewrite {
     /// `class Halt(Exception): pass`. That is false for a subclass of `ValueError`, and for every
     /// built-in subclass of `Exception`.
     pub fn of(kind: &str, is_plain_exception: bool) -> Self {
-        // The base class takes an error code, which AutoGraph does not pass.
+        // `OpError` itself takes an error code, which AutoGraph does not pass. Its subclasses don't.
         let is_op_error = kind.strip_prefix(OP_ERRORS).is_some_and(|name| name != "OpError");
         let is_known = is_op_error || KEPT_BUILTINS.contains(&kind) || OWN_ERRORS.contains(&kind);
         match kind {

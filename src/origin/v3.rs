@@ -2,15 +2,34 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, fs};
 
 use oxc_sourcemap::Token;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::map::{GeneratedFile, Segment};
-use super::{BadSourceMap, Origin, SourceMap};
+use super::{Origin, SourceMap};
 use crate::paths::{relative_path, without_dots};
+
+/// A Source Map v3 could not be found, read or decoded.
+#[derive(Clone, Debug)]
+pub struct BadSourceMap(String);
+
+impl BadSourceMap {
+    fn new(file: &Path, reason: impl fmt::Display) -> Self {
+        BadSourceMap(format!("cannot read the source map of {}: {reason}", file.display()))
+    }
+}
+
+impl fmt::Display for BadSourceMap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BadSourceMap {}
 
 impl SourceMap {
     /// The map that a generated file names in its `sourceMappingURL` comment, if it has one.
@@ -47,6 +66,11 @@ impl SourceMap {
     }
 
     fn decode(json: &str, generated: &Path, map_path: &Path) -> Result<Self, BadSourceMap> {
+        // A server may put the line `)]}'` first, so that no page can load the map as a script.
+        let json = match json.trim_start_matches('\u{feff}') {
+            guarded if guarded.starts_with(")]}") => guarded.trim_start_matches(|c| c != '\n'),
+            json => json,
+        };
         let decoded = oxc_sourcemap::SourceMap::from_json_string(json)
             .map_err(|error| BadSourceMap::new(generated, error))?;
         let root = match decoded.get_source_root() {
@@ -136,7 +160,8 @@ fn segments_of(file: &GeneratedFile) -> Cow<'_, [Segment]> {
     if !file.segments.is_empty() {
         return Cow::Borrowed(&file.segments);
     }
-    // Many lines may come from one long line, so each count goes on from the last.
+    // Many generated lines may come from one long line. Counting on from the last column, and not
+    // from the line's start, keeps that linear.
     let (mut counted, mut units) = ("", 0);
     let mut segments = Vec::new();
     for (line, origin) in &file.lines {
@@ -163,7 +188,7 @@ fn mapping_url(code: &str) -> Option<&str> {
         if let Some((before, url)) = line.rsplit_once("sourceMappingURL=") {
             let is_comment =
                 ["//#", "//@", "/*#", "#"].iter().any(|marker| before.trim_end().ends_with(marker));
-            // A quote after it means that it is in a string, as in a tool that writes such comments.
+            // In `write('//# sourceMappingURL=a.map')` the quote shows that this is no comment.
             let is_last = !url.contains(['"', '\'', '`']);
             return (is_comment && is_last).then(|| url.trim_end_matches("*/").trim());
         }
@@ -180,41 +205,55 @@ fn decode_data(url: &str) -> Option<String> {
     if !media_type.ends_with(";base64") {
         return Some(crate::paths::percent_decode(data));
     }
-    let mut bytes = Vec::new();
-    let (mut bits, mut bit_count) = (0_u32, 0);
-    for symbol in data.trim_end_matches('=').bytes() {
-        let value = match symbol {
-            b'A'..=b'Z' => symbol - b'A',
-            b'a'..=b'z' => symbol - b'a' + 26,
-            b'0'..=b'9' => symbol - b'0' + 52,
-            b'+' => 62,
-            b'/' => 63,
-            _ => return None,
-        };
-        (bits, bit_count) = (bits << 6 | u32::from(value), bit_count + 6);
-        if bit_count >= 8 {
-            bit_count -= 8;
-            bytes.push((bits >> bit_count) as u8);
-        }
-    }
-    String::from_utf8(bytes).ok()
+    String::from_utf8(base64_simd::forgiving_decode_to_vec(data.as_bytes()).ok()?).ok()
 }
 
-/// The path that `url` names in the file `base`. A URL of another scheme stays as it is.
+/// The path that `url` names in the file `base`, or a URL if its scheme is not `file:`.
 fn resolve(url: &str, base: &Path) -> String {
     let path = match crate::paths::file_path(url) {
         Some(path) => path,
-        None if url.contains("://") => return url.into(),
+        None if has_scheme(url) => return normal_url(url),
         None => crate::paths::percent_decode(url),
     };
     without_dots(&base.with_file_name(path)).to_string_lossy().into_owned()
+}
+
+/// Whether `url` starts as `webpack:` does. One letter is a Windows drive.
+fn has_scheme(url: &str) -> bool {
+    let is_scheme_part = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+    url.split_once(':').is_some_and(|(name, _)| name.len() > 1 && name.chars().all(is_scheme_part))
+}
+
+/// `url` as the URL standard spells it, and so as Node prints it: webpack's
+/// `webpack://app/./src/a b.ts` is `webpack://app/src/a%20b.ts`.
+fn normal_url(url: &str) -> String {
+    const ESCAPED: &AsciiSet =
+        &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
+    let plain = crate::paths::without_query(url);
+    let Some((scheme, (host, path))) =
+        plain.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once('/')?)))
+    else {
+        return url.into();
+    };
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "." => {}
+            ".." => _ = segments.pop(),
+            _ => segments.push(segment),
+        }
+    }
+    // In `webpack://@scope/app`, the `@` ends an empty user name, which is not kept.
+    let host = host.trim_start_matches('@');
+    let rest = segments.join("/") + &url[plain.len()..];
+    format!("{scheme}://{host}/{}", utf8_percent_encode(&rest, ESCAPED))
 }
 
 /// The URL that names `file` in the file `base`: the inverse of [`resolve`].
 fn relative_url(file: &str, base: &Path) -> String {
     let absolute = |path: &Path| std::path::absolute(path).map(|path| without_dots(&path));
     let (Ok(target), Ok(base), false) =
-        (absolute(Path::new(file)), absolute(base), file.contains("://"))
+        (absolute(Path::new(file)), absolute(base), has_scheme(file))
     else {
         return file.into();
     };

@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use trytrace::{Frame, Trace};
 
+/// `scripts/compare_stdlib.py` sets `ORIGIN_CORPUS` to a folder of larger files of the same names.
 fn path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name)
+    let larger = std::env::var_os("ORIGIN_CORPUS").map(|folder| Path::new(&folder).join(name));
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus").join(name);
+    larger.filter(|path| path.exists()).unwrap_or(sample)
 }
 
 pub(crate) fn records(name: &str) -> Vec<Value> {

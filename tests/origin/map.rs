@@ -33,7 +33,7 @@ fn the_leftmost_origin_wins_and_then_the_first() {
 
 #[test]
 fn code_maps_onto_what_cpython_prints_for_it() {
-    for record in records("origin-syntax.jsonl") {
+    for record in records("origin-syntax.jsonl").iter().filter(|row| !row["unparsed"].is_null()) {
         if let Err(difference) = between(text(&record["source"]), text(&record["unparsed"])) {
             panic!("{}: {difference}", record["id"]);
         }

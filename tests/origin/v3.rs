@@ -113,3 +113,34 @@ fn a_map_that_cannot_be_read_is_an_error() {
     }
     assert!(SourceMap::for_generated_file(Path::new("no such file.js")).is_err());
 }
+
+#[test]
+fn a_map_may_start_with_the_line_that_guards_it_from_scripts() {
+    for start in [")]}'\n", ")]}garbage\r\n", "\u{feff}"] {
+        let map = SourceMap::from_v3(&format!("{start}{MAP}"), Path::new("a.js")).unwrap();
+        assert_eq!(map.get("a.js", 1).unwrap().source(), Some("one"), "{start}");
+    }
+}
+
+#[test]
+fn a_source_with_a_scheme_is_spelled_as_node_spells_it() {
+    let sources = [
+        "webpack://app/./src/shop.ts",
+        "webpack:///./src/App.vue?a/../b",
+        "webpack://@scope/app/../../lib/./a b/é.ts",
+        "webpack://app/src//a/../b.ts",
+        "turbopack:///[project]/src/x.ts",
+        "https://example.com/a/../b%20c.ts",
+        "virtual:routes/./x",
+    ];
+    let print = "for (const url of process.argv.slice(1)) console.log(new URL(url).href)";
+    let node = std::process::Command::new("node").args(["-e", print]).args(sources).output();
+    let printed = String::from_utf8(node.unwrap().stdout).unwrap();
+    let found = sources.map(|source| {
+        let json =
+            format!(r#"{{"version":3,"sources":["{source}"],"names":[],"mappings":"AAAA"}}"#);
+        let map = SourceMap::from_v3(&json, Path::new("/out/a.js")).unwrap();
+        map.get("/out/a.js", 1).unwrap().file().unwrap().to_owned()
+    });
+    assert_eq!(Vec::from_iter(printed.lines()), found);
+}

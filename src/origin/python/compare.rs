@@ -15,21 +15,21 @@ const MAX_VALUE: usize = 60;
 
 /// The index of the first node at which the trees differ.
 pub(super) fn first_difference(left: &Tree, right: &Tree) -> Option<usize> {
-    let count = left.entries.len().max(right.entries.len());
+    let count = left.nodes.len().max(right.nodes.len());
     (0..count).find(|&index| identity(left, index) != identity(right, index))
 }
 
 fn identity(tree: &Tree, index: usize) -> Option<(u32, &str, &str)> {
-    let entry = tree.entries.get(index)?;
+    let entry = tree.nodes.get(index)?;
     Some((entry.depth, entry.kind, tree.value(index)))
 }
 
 /// The first hunk of a diff between the trees' outlines, which agree before `first`.
 pub(super) fn diff(left: &Tree, right: &Tree, first: usize) -> String {
     let sides = [left, right]
-        .map(|tree| (tree, first.saturating_sub(CONTEXT)..tree.entries.len().min(first + WINDOW)));
-    let entries = sides.iter().flat_map(|(tree, window)| &tree.entries[window.clone()]);
-    let margin = entries.map(|entry| entry.depth).min().unwrap_or(0);
+        .map(|tree| (tree, first.saturating_sub(CONTEXT)..tree.nodes.len().min(first + WINDOW)));
+    let nodes = sides.iter().flat_map(|(tree, window)| &tree.nodes[window.clone()]);
+    let margin = nodes.map(|entry| entry.depth).min().unwrap_or(0);
     let [left, right] = sides.map(|(tree, window)| outline(tree, window, margin));
 
     let diff = TextDiff::from_lines(&left, &right);
@@ -41,11 +41,12 @@ pub(super) fn diff(left: &Tree, right: &Tree, first: usize) -> String {
 
 fn outline(tree: &Tree, window: Range<usize>, margin: u32) -> String {
     let line = |index: usize| {
-        let entry = &tree.entries[index];
+        let entry = &tree.nodes[index];
         let depth = (entry.depth - margin) as usize;
         let value = tree.value(index);
         let shown = &value[..value.floor_char_boundary(MAX_VALUE)];
-        // What is cut short still has to differ where the nodes do.
+        // Two nodes that differ must give lines that differ. So a clipped indent shows its depth,
+        // and a clipped value a hash.
         let indent = match depth {
             0..=MAX_INDENT => "  ".repeat(depth),
             _ => format!("{:>width$} ", depth, width = 2 * MAX_INDENT),

@@ -10,10 +10,11 @@
 
 use std::ops::Range;
 
-use super::Fault;
+use super::Mistake;
 
 const FILLER: u8 = b'_';
-/// CPython stops at 100 levels. Not far above this many, the parser's state no longer fits.
+/// CPython stops at 100 levels. tree-sitter keeps the indents in a buffer of a fixed size, which
+/// overflows not far above 300.
 const MAX_INDENTS: usize = 300;
 
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub(super) struct Lexed {
     pub(super) comments: Vec<Range<usize>>,
     /// Where each top-level statement starts, with its decorators.
     pub(super) top_level: Vec<usize>,
-    pub(super) faults: Vec<Fault>,
+    pub(super) mistakes: Vec<Mistake>,
 }
 
 /// Something that has been opened and not yet closed.
@@ -63,19 +64,19 @@ pub(super) fn lex(source: &str, is_fragment: bool) -> Lexed {
         indents: if is_fragment { Vec::new() } else { vec![0] },
         lexed: Lexed { plain: source.into(), ..Lexed::default() },
     };
-    let mut last = Header::default();
+    let mut last = LogicalLine::default();
     while let Some(width) = lexer.skip_to_code() {
         last = lexer.statement_line(width, &last);
     }
     if last.opens_block {
-        lexer.fault(last.start, "expected an indented block");
+        lexer.mistake(last.start, "expected an indented block");
     }
     lexer.lexed
 }
 
-/// What a logical line means for the next one.
+/// What the next line has to know of a logical line, such as that `if x:` needs an indent after it.
 #[derive(Default)]
-struct Header {
+struct LogicalLine {
     start: usize,
     level: usize,
     is_decorator: bool,
@@ -85,13 +86,13 @@ struct Header {
 
 impl<'a> Lexer<'a> {
     /// Reads a logical line with an indent of this width, and checks how it follows the last.
-    fn statement_line(&mut self, width: usize, last: &Header) -> Header {
+    fn statement_line(&mut self, width: usize, last: &LogicalLine) -> LogicalLine {
         let start = self.at;
         let level = self.indent(width, last.opens_block);
         let word = self.word_at(start);
         let is_clause = matches!(word, b"elif" | b"else" | b"except" | b"finally");
         if is_clause && level >= last.level && !last.is_compound {
-            self.fault(start, "this clause continues no statement");
+            self.mistake(start, "this clause continues no statement");
         }
         if (level == 0 && !is_clause && !last.is_decorator) || self.lexed.top_level.is_empty() {
             self.lexed.top_level.push(start);
@@ -107,23 +108,29 @@ impl<'a> Lexer<'a> {
         let lacks_colon = is_compound && !line.contains(&b':');
         let opens_block = lacks_colon || line.ends_with(b":");
         if lacks_colon {
-            self.fault(start + line.len(), "expected `:`");
+            self.mistake(start + line.len(), "expected `:`");
         }
-        // It is a keyword only where it opens a block.
+        // `match` is a keyword only where it opens a block. In `match = 1` it is a name.
         if word == b"match" && !opens_block {
             self.lexed.plain[start] = FILLER;
         }
-        Header { start, level, is_decorator: self.source[start] == b'@', is_compound, opens_block }
+        LogicalLine {
+            start,
+            level,
+            is_decorator: self.source[start] == b'@',
+            is_compound,
+            opens_block,
+        }
     }
 
     /// Goes to the first token of the next logical line, and gives the width of its indent.
     fn skip_to_code(&mut self) -> Option<usize> {
         let mut width = 0;
-        // After a backslash, it is the first line with an indent that counts.
+        // Where a backslash splits the indent over lines, CPython takes the first that is not empty.
         let mut continued_width = None;
         loop {
             match self.rest() {
-                // CPython accepts only indents whose order is the same for a tab of any width.
+                // A tab can count as 1, since CPython refuses code whose meaning depends on its width.
                 [b' ' | b'\t', ..] => width += 1,
                 [b'\x0c', ..] => width = 0,
                 [b'\n' | b'\r', ..] => (width, continued_width) = (0, None),
@@ -148,17 +155,17 @@ impl<'a> Lexer<'a> {
         match self.indents.last() {
             None => self.indents.push(width),
             Some(&last) if width > last => match (opens_block, self.indents.len()) {
-                (false, _) => self.fault(self.at, "unexpected indent"),
-                (true, MAX_INDENTS) => self.fault(self.at, "too many levels of indentation"),
+                (false, _) => self.mistake(self.at, "unexpected indent"),
+                (true, MAX_INDENTS) => self.mistake(self.at, "too many levels of indentation"),
                 (true, _) => self.indents.push(width),
             },
             Some(_) => {
                 if opens_block {
-                    self.fault(self.at, "expected an indented block");
+                    self.mistake(self.at, "expected an indented block");
                 }
                 let level = self.indents.partition_point(|&outer| outer < width);
                 if self.indents[level] != width {
-                    self.fault(self.at, "the indent matches no outer level");
+                    self.mistake(self.at, "the indent matches no outer level");
                 }
                 self.indents.truncate(level + 1);
             }
@@ -178,7 +185,8 @@ impl<'a> Lexer<'a> {
                 (_, Some(Open::String(quote))) => self.string_text(quote, false),
                 (_, Some(Open::FormatSpecifier(quote))) => self.string_text(quote, true),
                 (b'\n' | b'\r', None) => break,
-                // No bracket can hold a definition, so the damage of an unclosed one ends there.
+                // `def` and `class` cannot stand inside brackets, so an unclosed `(` ends here and
+                // does not spoil the rest of the file.
                 (b'\n', _) if matches!(self.word_at(self.at + 1), b"def" | b"class") => break,
                 (b' ' | b'\t' | b'\x0c' | b'\n' | b'\r', _) => self.cover(1, b' '),
                 (b'\\', _) if newline_length(after) > 0 => {
@@ -190,9 +198,9 @@ impl<'a> Lexer<'a> {
         }
         match self.open.last() {
             Some(&(at, Open::Bracket | Open::TypeParameters)) => {
-                self.fault(at, "this bracket is never closed")
+                self.mistake(at, "this bracket is never closed")
             }
-            Some(&(at, _)) => self.fault(at, "this string is never closed"),
+            Some(&(at, _)) => self.mistake(at, "this string is never closed"),
             None => {}
         }
         self.open.clear();
@@ -227,9 +235,9 @@ impl<'a> Lexer<'a> {
             (b'[', _) if follows_declared_name => self.open.push((start, Open::TypeParameters)),
             (b'(' | b'[' | b'{', _) => self.open.push((start, Open::Bracket)),
             (b')' | b']' | b'}', Some(_)) => _ = self.open.pop(),
-            (b')' | b']' | b'}', None) => self.fault(start, "this bracket closes nothing"),
+            (b')' | b']' | b'}', None) => self.mistake(start, "this bracket closes nothing"),
             (b':', Some(open @ &mut Open::Field(quote))) => *open = Open::FormatSpecifier(quote),
-            (b'`' | b'\\' | b'\0', _) => self.fault(start, "invalid character"),
+            (b'`' | b'\\' | b'\0', _) => self.mistake(start, "invalid character"),
             _ => {}
         }
     }
@@ -244,7 +252,7 @@ impl<'a> Lexer<'a> {
             _ if rest.starts_with(quote.delimiter) => return self.close(quote.delimiter.len()),
             [b'\n' | b'\r', ..] if quote.delimiter.len() == 1 && !in_specifier => {
                 if let Some((start, _)) = self.open.pop() {
-                    self.fault(start, "this string is never closed");
+                    self.mistake(start, "this string is never closed");
                 }
                 return;
             }
@@ -279,8 +287,8 @@ impl<'a> Lexer<'a> {
         self.at += length;
     }
 
-    fn fault(&mut self, at: usize, reason: &'static str) {
-        self.lexed.faults.push(Fault { at, reason });
+    fn mistake(&mut self, at: usize, reason: &'static str) {
+        self.lexed.mistakes.push(Mistake { at, reason });
     }
 
     fn word_at(&self, at: usize) -> &'a [u8] {
@@ -334,17 +342,18 @@ fn next_on_line(mut text: &[u8]) -> u8 {
 fn stand_in(previous: &[u8], token: &[u8], rest: &[u8], in_type_parameters: bool) -> Option<u8> {
     let next = next_on_line(rest);
     match (previous, token) {
-        // Python 2's statements, and `type(x).y = 1` as a type alias.
+        // The grammar takes `print` and `exec` for Python 2's statements, and `type(x).y = 1` for
+        // a type alias.
         (_, b"print" | b"exec") => Some(FILLER),
         (_, b"type") if !is_word_part(next) => Some(FILLER),
-        // The grammar lacks defaults for type parameters, but has bounds.
+        // The grammar lacks the default in `def f[T = int]`, so it is shown the bound `[T : int]`.
         (b"=" | b"!" | b"<" | b">", b"=") => None,
         (_, b"=") if in_type_parameters && next != b'=' => Some(b':'),
-        // Outside brackets it unpacks only a name. A unary operator takes anything.
+        // The grammar reads `return *a, b` but not `return *(a), b`. `~` takes any operand.
         (b"" | b"," | b"=" | b"[" | b":" | b";" | b"in" | b"return" | b"yield", b"*") => {
             b"([{'\"-+~.0123456789".contains(&next).then_some(b'~')
         }
-        // In a type, it stops after `name[...]`. It reads on if the name is a number.
+        // The grammar ends the annotation in `x: a[b].c` after `a[b]`, but reads all of `1[b].c`.
         (_, b"assert" | b"await" | b"del" | b"not" | b"raise" | b"return" | b"yield") => None,
         (b":" | b">" | b"=", [first, ..])
             if next == b'[' && (first.is_ascii_alphabetic() || *first == b'_') =>

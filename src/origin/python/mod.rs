@@ -1,6 +1,7 @@
 //! Python source, with the origin of each of its nodes.
 
 mod compare;
+mod error;
 mod lexer;
 mod lines;
 mod literal;
@@ -12,7 +13,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Origin, SyntaxError, TreesDiffer};
+use super::map::GeneratedFile;
+use super::{Origin, SourceMap};
+pub use error::{SyntaxError, TreesDiffer};
 use lines::Lines;
 use scopes::Scopes;
 use tree::Tree;
@@ -20,8 +23,8 @@ use tree::Tree;
 /// Offsets are 32 bits wide, and a string's value may be twice as long as its text.
 const MAX_LENGTH: usize = 1 << 30;
 
-/// Something wrong at a byte of the source.
-struct Fault {
+/// A syntax error at a byte offset, before its line and column are known.
+struct Mistake {
     at: usize,
     reason: &'static str,
 }
@@ -81,12 +84,12 @@ impl PythonSource {
             if is_too_long { "" } else { source.strip_prefix('\u{feff}').unwrap_or(source) };
         let mut lexed = lexer::lex(source, place.is_some());
         lexed
-            .faults
-            .extend(is_too_long.then_some(Fault { at: 0, reason: "the source is over 1 GiB" }));
+            .mistakes
+            .extend(is_too_long.then_some(Mistake { at: 0, reason: "the source is over 1 GiB" }));
         let tree = lower::parse(source, &mut lexed);
         let lines = Lines::new(source, &lexed.comments);
-        let definitions = (0..tree.entries.len())
-            .filter(|&node| tree.entries[node].kind == "function_definition");
+        let definitions =
+            (0..tree.nodes.len()).filter(|&node| tree.nodes[node].kind == "function_definition");
         let mut parsed = PythonSource {
             text: source.into(),
             file: None,
@@ -104,10 +107,11 @@ impl PythonSource {
             parsed.shift =
                 (i64::from(line) - i64::from(own_line), i64::from(column) - i64::from(own_column));
         }
-        parsed.syntax_error = lexed.faults.iter().min_by_key(|fault| fault.at).map(|fault| {
-            let (_, line, column) = parsed.position(fault.at);
-            SyntaxError { line, column, reason: fault.reason }
-        });
+        parsed.syntax_error =
+            lexed.mistakes.iter().min_by_key(|mistake| mistake.at).map(|mistake| {
+                let (_, line, column) = parsed.position(mistake.at);
+                SyntaxError { line, column, reason: mistake.reason }
+            });
         parsed
     }
 
@@ -135,7 +139,7 @@ impl PythonSource {
 
     /// Every node, each before its children.
     pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
-        (0..self.tree.entries.len()).map(|index| Node { source: self, index })
+        (0..self.tree.nodes.len()).map(|index| Node { source: self, index })
     }
 
     /// Gives `origin` to a node of this source and to all that is in it.
@@ -172,37 +176,54 @@ impl PythonSource {
         let column = offset - self.lines.0[row].start;
         (row, shifted(row + 1, self.shift.0), shifted(column, self.shift.1))
     }
+}
 
-    pub(super) fn file(&self) -> &str {
-        self.file.as_deref().unwrap_or_default()
-    }
-
-    /// The text of the file, if this is all of it and its nodes are their own origins.
-    pub(super) fn original_text(&self) -> Option<&Arc<str>> {
-        (self.shift == (0, 0) && !self.is_generated).then_some(&self.text)
-    }
-
-    /// Each origin in this tree, with the line of the same node in `reparsed`.
-    pub(super) fn origins_by_line_of(
-        &self,
-        reparsed: &Self,
-    ) -> Result<impl Iterator<Item = (u32, Origin)>, TreesDiffer> {
-        if let Some(first) = compare::first_difference(&self.tree, &reparsed.tree) {
-            let places = [self, reparsed].map(|source| {
-                let start = source.tree.entries.get(first).map(|entry| entry.bytes().start);
+impl SourceMap {
+    /// Maps each line of `generated` on which a node starts to the origin of that node in
+    /// `original`, by walking the two trees side by side.
+    ///
+    /// `original` is a file as it was written, or a tree whose nodes were
+    /// [given origins](PythonSource::set_origin). Layout, comments, redundant parentheses and the
+    /// spelling of literals may differ. Check both for [syntax errors](PythonSource::syntax_error)
+    /// first.
+    ///
+    /// # Errors
+    ///
+    /// If the trees differ in a node, a name, an operator or a value.
+    ///
+    /// ```
+    /// use trytrace::origin::{PythonSource, SourceMap};
+    ///
+    /// let original = PythonSource::parse("# Settings\nx = f(\n    1,\n)\n").in_file("a.py");
+    /// let generated = PythonSource::parse("x = f(1)\n").in_file("gen.py");
+    /// let map = SourceMap::between(&original, &generated)?;
+    /// assert_eq!(map.get("gen.py", 1).unwrap().line(), 2);
+    /// # Ok::<(), trytrace::origin::TreesDiffer>(())
+    /// ```
+    pub fn between(original: &PythonSource, generated: &PythonSource) -> Result<Self, TreesDiffer> {
+        if let Some(first) = compare::first_difference(&original.tree, &generated.tree) {
+            let places = [original, generated].map(|source| {
+                let start = source.tree.nodes.get(first).map(|node| node.bytes().start);
                 let (_, line, _) = source.position(start.unwrap_or(source.text.trim_end().len()));
                 (source.file.clone(), line)
             });
-            return Err(TreesDiffer {
-                places,
-                diff: compare::diff(&self.tree, &reparsed.tree, first),
-            });
+            let diff = compare::diff(&original.tree, &generated.tree, first);
+            return Err(TreesDiffer { places, diff });
         }
-        let pairs =
-            self.nodes().zip(reparsed.nodes()).filter(|(node, _)| !node.entry().is_grouping());
-        Ok(pairs.filter_map(|(node, twin)| {
-            Some((twin.source.position(twin.entry().bytes().start).1, node.origin()?))
-        }))
+        let mut file = GeneratedFile::default();
+        for (node, twin) in original.nodes().zip(generated.nodes()) {
+            if let Some(origin) = node.origin().filter(|_| !node.entry().is_grouping()) {
+                file.insert(generated.position(twin.entry().bytes().start).1, origin);
+            }
+        }
+        let name = |source: &PythonSource| source.file.clone().unwrap_or_default();
+        let mut map = SourceMap::new();
+        map.files.insert(name(generated).to_string(), file);
+        // A fragment's or a compiler's text is not that of the file which the origins name.
+        if original.shift == (0, 0) && !original.is_generated {
+            map.contents.insert(name(original), original.text.clone());
+        }
+        Ok(map)
     }
 }
 
@@ -229,7 +250,10 @@ impl<'a> Node<'a> {
         NodeId(self.index)
     }
 
-    /// Its kind as tree-sitter-python names it, such as `call` or `return_statement`.
+    /// Its kind, such as `call` or `return_statement`. `trytrace map` prints the same names.
+    ///
+    /// They are those of tree-sitter-python 0.25, with one name for what Python reads alike:
+    /// `a, b` and `(a, b)` are both a `tuple`.
     pub fn kind(self) -> &'static str {
         self.entry().kind
     }
@@ -258,7 +282,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    fn entry(self) -> &'a tree::Entry {
-        &self.source.tree.entries[self.index]
+    fn entry(self) -> &'a tree::TreeNode {
+        &self.source.tree.nodes[self.index]
     }
 }

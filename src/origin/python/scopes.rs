@@ -75,7 +75,7 @@ impl Builder<'_> {
         let module = self.name(MODULE);
         // Even an empty module has code, on its first line.
         self.mark(0, module);
-        let first_statement = self.tree.entries.iter().find(|entry| entry.is_statement());
+        let first_statement = self.tree.nodes.iter().find(|entry| entry.is_statement());
         self.regions.push(Region {
             span: 0..length,
             owners: vec![module],
@@ -85,7 +85,7 @@ impl Builder<'_> {
 
         let tree = self.tree;
         let mut ancestors: Vec<(usize, usize)> = Vec::new();
-        for (node, entry) in tree.entries.iter().enumerate() {
+        for (node, entry) in tree.nodes.iter().enumerate() {
             ancestors.truncate(entry.depth as usize);
             let parent = ancestors.last().copied();
             let region =
@@ -117,7 +117,7 @@ impl Builder<'_> {
         let parameters = tree.children(node).find(|&part| self.kind(part) == "type_parameter");
         let generic =
             parameters.map(|parameters| self.type_parameters(parameters, tree.name(node), outer));
-        // Code begins at the expression of the first decorator, which is two nodes further on.
+        // A decorated function's code begins at `a` in `@a`, two nodes after `decorated_definition`.
         let first = decorated.map_or(node, |decorated| node.min(decorated + 2));
         // The code objects that begin with the definition.
         let mut begun = Vec::from_iter(generic.into_iter().chain([own]));
@@ -136,7 +136,7 @@ impl Builder<'_> {
                     let candidates =
                         parameters.flat_map(|parameter| tree.children(parameter)).chain([part]);
                     for annotation in candidates
-                        .filter(|&node| tree.entries[node].kind == "type")
+                        .filter(|&node| tree.nodes[node].kind == "type")
                         .collect::<Vec<_>>()
                     {
                         let annotate = self.name(ANNOTATE);
@@ -217,7 +217,7 @@ impl Builder<'_> {
     fn comprehension(&mut self, node: usize, outer: usize, name: &str) {
         let tree = self.tree;
         let own = self.name(name);
-        let span = tree.entries[node].bytes();
+        let span = tree.nodes[node].bytes();
         self.mark(span.start, own);
         let mut owners = vec![own];
         if self.kind(node) != "generator_expression" {
@@ -225,11 +225,12 @@ impl Builder<'_> {
             let is_inlined = |&id: &NameId| self.scopes.names[id as usize].ends_with("comp>");
             owners.extend(self.regions[outer].owners.iter().filter(|id| !is_inlined(id)));
         }
-        // The brackets stay with the enclosing scope, which makes the call.
+        // The brackets belong to the enclosing scope, which calls the comprehension.
         let inside = self.add_region(span.start + 1..span.end.saturating_sub(1), outer, owners);
         self.handed_down.extend(tree.children(node).map(|part| (part, inside)));
 
-        // So does the first iterable, although the loop over it is at its position.
+        // The enclosing scope also evaluates `xs` in `[x for x in xs]`. The comprehension's loop
+        // is reported at `xs` too, so that line has both names.
         let first_loop = tree.children(node).find(|&part| self.kind(part) == "for_in_clause");
         if let Some(iterable) = first_loop.and_then(|clause| tree.children(clause).last()) {
             self.enter(iterable, outer, self.regions[outer].owners.clone());
@@ -239,7 +240,7 @@ impl Builder<'_> {
 
     /// Makes a node a region of its own.
     fn enter(&mut self, node: usize, outer: usize, owners: Owners) -> usize {
-        let region = self.add_region(self.tree.entries[node].bytes(), outer, owners);
+        let region = self.add_region(self.tree.nodes[node].bytes(), outer, owners);
         self.handed_down.insert(node, region);
         region
     }
@@ -295,10 +296,10 @@ impl Builder<'_> {
     }
 
     fn kind(&self, node: usize) -> &'static str {
-        self.tree.entries[node].kind
+        self.tree.nodes[node].kind
     }
 
     fn start(&self, node: usize) -> usize {
-        self.tree.entries[node].bytes().start
+        self.tree.nodes[node].bytes().start
     }
 }

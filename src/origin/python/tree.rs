@@ -10,7 +10,7 @@ use tree_sitter::Language;
 pub(super) static PYTHON: LazyLock<Language> =
     LazyLock::new(|| tree_sitter_python::LANGUAGE.into());
 
-/// The name of each of the grammar's kinds, by id. Asking the grammar measures the name each time.
+/// The name of each of the grammar's kinds, by id. `Node::kind` would run `strlen` on each call.
 static KINDS: LazyLock<Vec<&'static str>> = LazyLock::new(|| {
     let ids = 0..PYTHON.node_kind_count() as u16;
     ids.map(|id| PYTHON.node_kind_for_id(id).unwrap_or_default()).collect()
@@ -21,7 +21,7 @@ pub(super) fn kind_of(node: &tree_sitter::Node) -> &'static str {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct TreeNode {
     pub(super) kind: &'static str,
     pub(super) span: Range<u32>,
     pub(super) depth: u32,
@@ -33,7 +33,7 @@ pub(super) struct Entry {
     pub(super) function: Option<u32>,
 }
 
-impl Entry {
+impl TreeNode {
     pub(super) fn bytes(&self) -> Range<usize> {
         self.span.start as usize..self.span.end as usize
     }
@@ -69,24 +69,24 @@ impl Entry {
 /// The top-level statements of a source, each followed by all that is in it.
 #[derive(Clone, Default)]
 pub(super) struct Tree {
-    pub(super) entries: Vec<Entry>,
+    pub(super) nodes: Vec<TreeNode>,
     pub(super) values: String,
 }
 
 impl Tree {
-    /// Fills in each entry's `end` and `function`, which follow from the depths.
+    /// Fills in each node's `end` and `function`, which follow from the depths.
     pub(super) fn link(&mut self) {
-        let count = self.entries.len() as u32;
+        let count = self.nodes.len() as u32;
         let mut ancestors: Vec<usize> = Vec::new();
-        for index in 0..self.entries.len() {
-            let depth = self.entries[index].depth;
+        for index in 0..self.nodes.len() {
+            let depth = self.nodes[index].depth;
             while let Some(ended) =
-                ancestors.pop_if(|ancestor| self.entries[*ancestor].depth >= depth)
+                ancestors.pop_if(|ancestor| self.nodes[*ancestor].depth >= depth)
             {
-                self.entries[ended].end = index as u32;
+                self.nodes[ended].end = index as u32;
             }
-            let enclosing = ancestors.last().and_then(|&parent| self.entries[parent].function);
-            let entry = &mut self.entries[index];
+            let enclosing = ancestors.last().and_then(|&parent| self.nodes[parent].function);
+            let entry = &mut self.nodes[index];
             entry.end = count;
             entry.function =
                 if entry.kind == "function_definition" { Some(index as u32) } else { enclosing };
@@ -95,13 +95,13 @@ impl Tree {
     }
 
     pub(super) fn value(&self, index: usize) -> &str {
-        let value = &self.entries[index].value;
+        let value = &self.nodes[index].value;
         &self.values[value.start as usize..value.end as usize]
     }
 
     /// The node and its descendants.
     pub(super) fn subtree(&self, index: usize) -> Range<usize> {
-        index..self.entries[index].end as usize
+        index..self.nodes[index].end as usize
     }
 
     pub(super) fn children(&self, index: usize) -> impl Iterator<Item = usize> {
@@ -112,9 +112,9 @@ impl Tree {
 
     /// The name that a definition, a type alias or a type parameter introduces.
     pub(super) fn name(&self, index: usize) -> &str {
-        // A name is never far in, and the limit keeps a broken tree from being searched whole.
-        let name =
-            self.subtree(index).take(8).find(|&part| self.entries[part].kind == "identifier");
+        // The name is among the first few nodes. The limit keeps a large definition that has no
+        // name, after a syntax error, from being searched to its end.
+        let name = self.subtree(index).take(8).find(|&part| self.nodes[part].kind == "identifier");
         name.map_or("", |name| self.value(name))
     }
 }

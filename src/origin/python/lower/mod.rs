@@ -10,19 +10,20 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Parser, TreeCursor};
 
-use super::Fault;
+use super::Mistake;
 use super::lexer::Lexed;
 use super::literal;
-use super::tree::{Entry, PYTHON, Tree, kind_of};
+use super::tree::{PYTHON, Tree, TreeNode, kind_of};
 
 const INVALID: &str = "invalid syntax";
 
-/// Parses the plain copy of `source`, and adds what is wrong with it to its faults.
+/// Parses the plain copy of `source`, and adds what is wrong with it to its mistakes.
 pub(super) fn parse(source: &str, lexed: &mut Lexed) -> Tree {
     let mut parser = Parser::new();
     parser.set_language(&PYTHON).expect("the grammar suits this version of tree-sitter");
     let mut tree = Tree::default();
-    // A statement at a time: a concrete tree is large, and an error stays in its statement.
+    // Each top-level statement is parsed alone. That keeps tree-sitter's large trees short-lived,
+    // and a syntax error cannot spoil the next statement.
     let ends = lexed.top_level.iter().skip(1).copied().chain([source.len()]);
     for (&start, end) in lexed.top_level.iter().zip(ends) {
         let plain = lexed.plain[start..end].trim_ascii_end();
@@ -36,13 +37,15 @@ pub(super) fn parse(source: &str, lexed: &mut Lexed) -> Tree {
             offset: start,
             tree: &mut tree,
             cursor: root.walk(),
-            pending: vec![(Task::Node(root), Place { depth: 0, context: Context::Code })],
+            pending: vec![(Task::Node(root), Slot { depth: 0, context: Context::Code })],
             item_depth: 0,
             star: None,
-            fault: root.has_error().then(|| first_error(root)),
+            mistake: root.has_error().then(|| first_error(root)),
         };
         lowering.run();
-        lexed.faults.extend(lowering.fault.map(|at| Fault { at: start + at, reason: INVALID }));
+        lexed
+            .mistakes
+            .extend(lowering.mistake.map(|at| Mistake { at: start + at, reason: INVALID }));
     }
     tree.link();
     tree
@@ -72,7 +75,7 @@ enum Task<'t> {
 
 /// Where a node goes in the tree.
 #[derive(Clone, Copy)]
-struct Place {
+struct Slot {
     depth: u32,
     context: Context,
 }
@@ -83,9 +86,11 @@ enum Context {
     Code,
     /// The pattern of a `case`, in which all sequences are alike.
     Pattern,
-    /// An annotation, for which the grammar has a second set of kinds.
+    /// An annotation, where the grammar has other kinds: `a[b]` is a `generic_type` there, and a
+    /// `subscript` elsewhere.
     Annotation,
-    /// An operand of `|` in an annotation. The two sets of kinds group these differently.
+    /// An operand of `|` in an annotation. The grammar groups `A | B | C` now to the left and now
+    /// to the right, so such operands are kept in one flat list.
     Union,
 }
 
@@ -98,57 +103,57 @@ struct Lowering<'a, 't> {
     tree: &'a mut Tree,
     cursor: TreeCursor<'t>,
     /// The nodes still to do, last first.
-    pending: Vec<(Task<'t>, Place)>,
+    pending: Vec<(Task<'t>, Slot)>,
     /// The depth of the items of the last `with` or `except`.
     item_depth: u32,
     /// Where the last `*` that unpacks something is.
     star: Option<usize>,
-    fault: Option<usize>,
+    mistake: Option<usize>,
 }
 
 impl<'a, 't> Lowering<'a, 't> {
     fn run(&mut self) {
-        while let Some((task, place)) = self.pending.pop() {
+        while let Some((task, slot)) = self.pending.pop() {
             let first_child = self.pending.len();
             match task {
-                Task::Node(node) => self.lower(node, place),
-                Task::Sequence(kind, span) => _ = self.push(kind, span, "", place),
+                Task::Node(node) => self.lower(node, slot),
+                Task::Sequence(kind, span) => _ = self.push(kind, span, "", slot),
             }
             self.pending[first_child..].reverse();
         }
     }
 
-    fn lower(&mut self, node: Node<'t>, place: Place) {
+    fn lower(&mut self, node: Node<'t>, slot: Slot) {
         let mut children = self.children(node);
-        let Some(place) = self.regroup(node, place) else {
-            return self.queue(&children, place);
+        let Some(slot) = self.regroup(node, slot) else {
+            return self.queue(&children, slot);
         };
-        let is_union = matches!(place.context, Context::Annotation | Context::Union)
+        let is_union = matches!(slot.context, Context::Annotation | Context::Union)
             && children.get(1).is_some_and(|operator| kind_of(operator) == "|");
-        let kind = match (kind_of(&node), place.context) {
+        let kind = match (kind_of(&node), slot.context) {
             ("module" | "parenthesized_expression" | "with_clause" | "with_item", _)
             | ("type", Context::Annotation | Context::Union) => {
-                return self.queue(&children, place);
+                return self.queue(&children, slot);
             }
-            (_, Context::Union) if is_union => return self.queue(&children, place),
+            (_, Context::Union) if is_union => return self.queue(&children, slot),
             ("tuple_pattern" | "tuple", _) if children.len() == 3 => {
-                return self.queue(&children, place);
+                return self.queue(&children, slot);
             }
             ("case_pattern", _) => {
-                return self.queue(&children, Place { context: Context::Pattern, ..place });
+                return self.queue(&children, Slot { context: Context::Pattern, ..slot });
             }
             ("type_parameter", Context::Annotation) => {
-                return self.queue_items(&children, "tuple", place);
+                return self.queue_items(&children, "tuple", slot);
             }
             ("argument_list", _) => {
                 // Python reads `f(a=1, *b)` as `f(*b, a=1)`.
                 children.sort_by_key(|child| {
                     matches!(kind_of(child), "keyword_argument" | "dictionary_splat")
                 });
-                return self.queue(&children, place);
+                return self.queue(&children, slot);
             }
             ("string" | "concatenated_string" | "format_specifier", _) => {
-                return self.string(node, place);
+                return self.string(node, slot);
             }
             ("tuple_pattern", Context::Pattern) | ("list_pattern", _) => "list",
             ("expression_list" | "pattern_list" | "tuple_pattern", _) => "tuple",
@@ -157,14 +162,14 @@ impl<'a, 't> Lowering<'a, 't> {
             }
             ("list_splat_pattern" | "splat_type", _) => "list_splat",
             ("generic_type", Context::Annotation | Context::Union) => "subscript",
-            // These two are the lexer's stand-ins.
+            // The next two arms undo the lexer's stand-ins: `1` for a name, and `~` for `*`.
             ("integer", _)
                 if !self.text(node.byte_range()).starts_with(|c: char| c.is_ascii_digit()) =>
             {
                 "identifier"
             }
             ("unary_operator", _) if self.is_starred(node) => "list_splat",
-            // An imaginary number is either, by its spelling.
+            // The grammar calls `0j` an integer and `0.0j` a float, though they are equal.
             ("integer", _) if self.text(node.byte_range()).ends_with(['j', 'J']) => "float",
             ("member_type", _) => "attribute",
             ("union_type", _) => "binary_operator",
@@ -172,7 +177,7 @@ impl<'a, 't> Lowering<'a, 't> {
             (kind, _) => kind,
         };
         let value = self.value(kind, node, &children);
-        let mut inside = self.push(kind, node.byte_range(), &value, place);
+        let mut inside = self.push(kind, node.byte_range(), &value, slot);
         if kind == "type" {
             inside.context = Context::Annotation;
         } else if is_union {
@@ -183,7 +188,7 @@ impl<'a, 't> Lowering<'a, 't> {
         match kind {
             "if_statement" => self.queue_branches(&children, inside),
             "type_alias_statement" => {
-                // The left side declares its parameters, so it is no annotation.
+                // In `type A[T] = ...` the left side declares `T`, so it is not read as an annotation.
                 let left = node.child_by_field_name("left").and_then(|left| left.named_child(0));
                 self.queue(left.as_slice(), inside);
                 self.queue(node.child_by_field_name("right").as_slice(), inside);
@@ -214,14 +219,15 @@ impl<'a, 't> Lowering<'a, 't> {
         }
     }
 
-    /// Corrects the grammar where it binds `as` and `*` too tightly, as in `a or (b as c)` and
-    /// `(*a).b`. Gives the node's place, or `None` if its children take that.
-    fn regroup(&mut self, node: Node, mut place: Place) -> Option<Place> {
+    /// Corrects the grammar where it binds `as` and `*` too tightly: it reads `a or b as c` as
+    /// `a or (b as c)`, and `*a.b` as `(*a).b`. Gives the node's slot, or `None` if the node is
+    /// dropped and its children take that slot.
+    fn regroup(&mut self, node: Node, mut slot: Slot) -> Option<Slot> {
         let start = node.start_byte();
         match kind_of(&node) {
-            "with_statement" | "except_clause" => self.item_depth = place.depth + 1,
-            "as_pattern" if place.context != Context::Pattern => return None,
-            "as_pattern_target" => place.depth = place.depth.min(self.item_depth),
+            "with_statement" | "except_clause" => self.item_depth = slot.depth + 1,
+            "as_pattern" if slot.context != Context::Pattern => return None,
+            "as_pattern_target" => slot.depth = slot.depth.min(self.item_depth),
             "list_splat" | "list_splat_pattern" | "unary_operator"
                 if self.is_starred(node) && self.star.replace(start) == Some(start) =>
             {
@@ -236,11 +242,11 @@ impl<'a, 't> Lowering<'a, 't> {
             | "subscript"
                 if self.is_starred(node) && self.star.replace(start) != Some(start) =>
             {
-                place = self.push("list_splat", node.byte_range(), "", place);
+                slot = self.push("list_splat", node.byte_range(), "", slot);
             }
             _ => {}
         }
-        Some(place)
+        Some(slot)
     }
 
     /// What tells the node from another of its kind with the same children.
@@ -269,7 +275,7 @@ impl<'a, 't> Lowering<'a, 't> {
     }
 
     /// Queues the parts of an `if`, with each `elif` inside the branch before it.
-    fn queue_branches(&mut self, children: &[Node<'t>], mut place: Place) {
+    fn queue_branches(&mut self, children: &[Node<'t>], mut slot: Slot) {
         for &child in children {
             let lone_if = (kind_of(&child) == "else_clause")
                 .then(|| child.child_by_field_name("body"))
@@ -277,13 +283,13 @@ impl<'a, 't> Lowering<'a, 't> {
                 .filter(|body| body.named_child_count() == 1)
                 .and_then(|body| body.named_child(0))
                 .filter(|statement| kind_of(statement) == "if_statement");
-            self.queue(&[lone_if.unwrap_or(child)], place);
-            place.depth += u32::from(kind_of(&child) == "elif_clause");
+            self.queue(&[lone_if.unwrap_or(child)], slot);
+            slot.depth += u32::from(kind_of(&child) == "elif_clause");
         }
     }
 
     /// Queues nodes that make a sequence of this kind if there is a comma or a star among them.
-    fn queue_items(&mut self, items: &[Node<'t>], kind: &'static str, mut place: Place) {
+    fn queue_items(&mut self, items: &[Node<'t>], kind: &'static str, mut slot: Slot) {
         let is_starred = |item: &Node| {
             item.is_named() && kind_of(item) != "assignment" && self.is_starred(*item)
         };
@@ -291,44 +297,44 @@ impl<'a, 't> Lowering<'a, 't> {
             let mut named = items.iter().filter(|item| item.is_named());
             let first = named.next().unwrap_or(&items[0]);
             let span = first.start_byte()..named.next_back().unwrap_or(first).end_byte();
-            self.pending.push((Task::Sequence(kind, span), place));
-            place.depth += 1;
+            self.pending.push((Task::Sequence(kind, span), slot));
+            slot.depth += 1;
         }
-        self.queue(items, place);
+        self.queue(items, slot);
     }
 
-    fn queue(&mut self, nodes: &[Node<'t>], place: Place) {
+    fn queue(&mut self, nodes: &[Node<'t>], slot: Slot) {
         // The grammar has no named node for a pattern's wildcard or sign.
         let is_kept = |node: &&Node| {
             node.is_named()
-                || (place.context == Context::Pattern && matches!(kind_of(node), "_" | "-"))
+                || (slot.context == Context::Pattern && matches!(kind_of(node), "_" | "-"))
         };
-        self.pending.extend(nodes.iter().filter(is_kept).map(|&node| (Task::Node(node), place)));
+        self.pending.extend(nodes.iter().filter(is_kept).map(|&node| (Task::Node(node), slot)));
     }
 
-    /// Adds an entry, and gives the place of its children.
-    fn push(&mut self, kind: &'static str, span: Range<usize>, value: &str, place: Place) -> Place {
+    /// Adds a node, and gives the slot of its children.
+    fn push(&mut self, kind: &'static str, span: Range<usize>, value: &str, slot: Slot) -> Slot {
         let value_start = self.tree.values.len();
         self.tree.values += value;
-        self.tree.entries.push(Entry {
+        self.tree.nodes.push(TreeNode {
             kind,
             span: (self.offset + span.start) as u32..(self.offset + span.end) as u32,
-            depth: place.depth,
+            depth: slot.depth,
             end: 0,
             value: value_start as u32..self.tree.values.len() as u32,
             function: None,
         });
         let context =
-            if place.context == Context::Union { Context::Annotation } else { place.context };
-        Place { depth: place.depth + 1, context }
+            if slot.context == Context::Union { Context::Annotation } else { slot.context };
+        Slot { depth: slot.depth + 1, context }
     }
 
     /// The grammar lets an unfinished statement run on into the next line, as `x =` would.
     fn check_line_breaks(&mut self, node: Node, children: &[Node]) {
-        if self.fault.is_none() && self.tree.entries.last().is_some_and(Entry::is_statement) {
+        if self.mistake.is_none() && self.tree.nodes.last().is_some_and(TreeNode::is_statement) {
             let colon = children.iter().find(|child| kind_of(child) == ":");
             let line = node.start_byte()..colon.unwrap_or(&node).end_byte();
-            self.fault = memchr::memchr(b'\n', &self.plain[line.clone()]).and(Some(line.start));
+            self.mistake = memchr::memchr(b'\n', &self.plain[line.clone()]).and(Some(line.start));
         }
     }
 

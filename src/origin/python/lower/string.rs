@@ -2,13 +2,13 @@
 
 use tree_sitter::Node;
 
-use super::{Lowering, Place};
+use super::{Lowering, Slot};
 use crate::origin::python::literal::Prefix;
 use crate::origin::python::tree::kind_of;
 
 impl<'t> Lowering<'_, 't> {
     /// Adds adjacent strings as one, whose value is its text with `{}` for each field.
-    pub(super) fn string(&mut self, node: Node<'t>, place: Place) {
+    pub(super) fn string(&mut self, node: Node<'t>, slot: Slot) {
         let pieces = match kind_of(&node) {
             "concatenated_string" => self.children(node),
             _ => vec![node],
@@ -36,7 +36,7 @@ impl<'t> Lowering<'_, 't> {
             }
             prefix.decode(self.text(at..end), &mut value);
         }
-        let inside = self.push(prefix.kind, node.byte_range(), &value, place);
+        let inside = self.push(prefix.kind, node.byte_range(), &value, slot);
         self.queue(&inner, inside);
     }
 

@@ -1,4 +1,4 @@
-//! What can go wrong with a source or a map.
+//! What can be wrong with Python source.
 
 use std::error::Error;
 use std::fmt;
@@ -53,28 +53,3 @@ impl fmt::Display for TreesDiffer {
 }
 
 impl Error for TreesDiffer {}
-
-/// A Source Map v3 could not be found, read or decoded.
-#[cfg(feature = "source-map")]
-#[derive(Clone, Debug)]
-pub struct BadSourceMap {
-    file: std::path::PathBuf,
-    reason: String,
-}
-
-#[cfg(feature = "source-map")]
-impl BadSourceMap {
-    pub(super) fn new(file: &std::path::Path, reason: impl fmt::Display) -> Self {
-        BadSourceMap { file: file.into(), reason: reason.to_string() }
-    }
-}
-
-#[cfg(feature = "source-map")]
-impl fmt::Display for BadSourceMap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot read the source map of {}: {}", self.file.display(), self.reason)
-    }
-}
-
-#[cfg(feature = "source-map")]
-impl Error for BadSourceMap {}
