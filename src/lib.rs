@@ -31,6 +31,7 @@ mod case;
 mod check;
 mod engine;
 mod finding;
+mod keys;
 mod language;
 mod paths;
 mod pattern;

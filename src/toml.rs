@@ -6,6 +6,7 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::keys;
 use crate::problem::{Document, Place, Problem};
 
 /// A value and its place. Cloning shares the value, so a preset is held once for all its cases.
@@ -46,6 +47,18 @@ impl Table {
             Ok(table) => Ok(Table::convert(&document, table.get_ref())),
             Err(error) => Err(syntax_problem(&document, &error)),
         }
+    }
+
+    /// Makes a table of settings that come from code, such as a `serde_json::Value`. They are
+    /// written out as TOML under the name `path`, so that a report can quote them like a file's.
+    #[cfg(feature = "cli")]
+    pub(crate) fn from_data(path: PathBuf, data: &impl serde::Serialize) -> Result<Table, Problem> {
+        let text = toml::to_string(data).map_err(|error| {
+            Problem::new(format!(
+                "settings hold strings, numbers, booleans, lists and tables: {error}"
+            ))
+        })?;
+        Table::parse(path, &text)
     }
 
     fn convert(document: &Arc<Document>, table: &DeTable<'_>) -> Table {
@@ -101,7 +114,8 @@ impl Table {
         Table(self.0.iter().filter(|entry| &*entry.key != key).cloned().collect())
     }
 
-    /// This table under `upper`: tables merge, and other values replace.
+    /// This table under `upper`. Tables merge and other values replace, but in a list of settings
+    /// `"..."` becomes the items below. Where there is no list below, it stays for a later merge.
     pub(crate) fn merged(&self, upper: &Table) -> Table {
         if self.0.is_empty() {
             return upper.clone();
@@ -114,18 +128,47 @@ impl Table {
                 continue;
             };
             let mut merged = entry.clone();
-            if let (Some(below), Some(above)) =
-                (entries[index].node.as_table(), entry.node.as_table())
-            {
-                merged.node.value = Value::Table(below.merged(above));
+            match (&entries[index].node.value, &entry.node.value) {
+                (Value::Table(below), Value::Table(above)) => {
+                    merged.node.value = Value::Table(below.merged(above));
+                }
+                (Value::List(below), _) => {
+                    merged.node.value = entry.extended(below).unwrap_or(merged.node.value);
+                }
+                _ => {}
             }
             entries[index] = merged;
         }
         Table(entries.into())
     }
+
+    /// This table once nothing more can come below it, so that a `"..."` stands for no items.
+    /// A list of nothing else leaves its key unset, which for `runtime` is not the same as `[]`.
+    pub(crate) fn settled(&self) -> Table {
+        let settle = |entry: &Entry| {
+            let mut entry = entry.clone();
+            entry.node.value = match (entry.extended(&[]), entry.node.value) {
+                (Some(Value::List(items)), _) if items.is_empty() => return None,
+                (Some(list), _) => list,
+                (None, Value::Table(table)) => Value::Table(table.settled()),
+                (None, value) => value,
+            };
+            Some(entry)
+        };
+        Table(self.0.iter().filter_map(settle).collect())
+    }
 }
 
 impl Entry {
+    /// The list with `below` in place of its `"..."`, if it has one with that meaning.
+    fn extended(&self, below: &[Node]) -> Option<Value> {
+        let Value::List(items) = &self.node.value else { return None };
+        let at = items.iter().position(Node::is_ellipsis)?;
+        let after = items[at..].iter().filter(|item| !item.is_ellipsis());
+        let spliced = items[..at].iter().chain(below).chain(after).cloned();
+        keys::is_extensible(&self.key).then(|| Value::List(spliced.collect()))
+    }
+
     /// The key as a string value, for tables whose keys are data.
     pub(crate) fn key_as_value(&self) -> Node {
         Node { place: self.key_place.clone(), value: Value::Text(Arc::clone(&self.key)) }
@@ -164,6 +207,10 @@ impl Node {
             Value::Text(text) => Some(text),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_ellipsis(&self) -> bool {
+        self.as_text().is_some_and(|text| text.trim() == "...")
     }
 
     pub(crate) fn as_integer(&self) -> Option<i64> {
@@ -241,7 +288,7 @@ fn syntax_problem(document: &Arc<Document>, error: &toml::de::Error) -> Problem 
     let start = document.text.floor_char_boundary(span.start);
     let line_start = document.text[..start].rfind('\n').map_or(0, |at| at + 1);
     let line = document.text[line_start..].lines().next().unwrap_or_default();
-    // What a paste from a web page brings along is hard to see, or looks right.
+    // Text pasted from a web page may hold no-break spaces or curly quotes, which look right.
     let hint = match line.chars().find(|c| "\u{a0}\u{200b}\u{3000}“”‘’".contains(*c)) {
         Some(odd) => {
             format!(" (this line has {}, which is no plain space or quote)", odd.escape_unicode())

@@ -120,20 +120,6 @@ fn what_a_preset_excuses_is_a_finding_without_it() {
 }
 
 #[test]
-fn the_keras_preset_holds_all_that_the_tensorflow_one_allows() {
-    let [tensorflow, keras] = [
-        include_str!("../src/case/presets/tensorflow.toml"),
-        include_str!("../src/case/presets/keras.toml"),
-    ]
-    .map(|text| text.parse::<toml::Table>().unwrap());
-    for key in ["allow", "rewrites", "generated"] {
-        for item in tensorflow[key].as_array().unwrap() {
-            assert!(keras[key].as_array().unwrap().contains(item), "{key}: {item}");
-        }
-    }
-}
-
-#[test]
 fn stacks_that_only_a_message_holds_are_understood() {
     let own_type = "import keras\nclass Bad(Exception):\n    def __init__(self, a, b): super().__init__(f'{a} {b}')\n\
                     class Layer(keras.Layer):\n    def call(self, x): raise Bad(1, 2)\n\

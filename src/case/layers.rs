@@ -4,26 +4,27 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::discover::{CaseFile, Root, SHARED_SETTINGS};
+use super::modes::{mode_names, refuse_mistyped_modes, tested_modes};
 use super::preset::PRESETS;
-use super::program::{Language, PROGRAM_KEYS};
-use super::settings::{CLASS_KEYS, Filter, MODE_KEYS, Settings};
-use super::unchecked::refuse_unchecked;
+use super::program::Language;
+use super::settings::{Filter, Settings};
+use super::unchecked::{checks_nothing, refuse_unchecked};
+use crate::keys::{self, Scope};
 use crate::paths::shown;
-use crate::problem::{Problem, nearest};
-use crate::toml::{Entry, Node, Table};
+use crate::problem::Problem;
+use crate::toml::{Node, Table};
 
-/// Keys that speak of the case as a whole, and so cannot stand in a mode.
-pub(super) const CASE_KEYS: &[&str] = &["preset", "modes", "mode"];
 const MAX_CASE_BYTES: u64 = 16 << 20;
 
 /// A case whose every mode has valid settings.
 ///
-/// It keeps the shared TOML tree and no `Settings`, which would dwarf it in a large suite.
+/// It keeps the merged TOML, which cases share, and reads `Settings` from it on demand. Keeping
+/// those for every test would take far more memory in a large suite.
 #[derive(Debug)]
 pub(crate) struct Case {
     pub(crate) file: CaseFile,
     /// One for each test.
-    pub(crate) modes: Vec<Mode>,
+    pub(crate) modes: Vec<TestOutline>,
     pub(crate) is_audited: bool,
     pub(crate) uses_source_maps: bool,
     /// The files whose edits change the settings, whether or not they exist.
@@ -34,7 +35,7 @@ pub(crate) struct Case {
 
 /// What planning needs to know of a test without resolving its settings again.
 #[derive(Debug)]
-pub(crate) struct Mode {
+pub(crate) struct TestOutline {
     /// `None` in a case with no modes.
     pub(crate) name: Option<String>,
     pub(crate) has_snapshot: bool,
@@ -53,11 +54,24 @@ impl Loader {
     pub(crate) fn load(&mut self, root: &Root, file: CaseFile) -> Result<Case, Problem> {
         file.refuse_bad_name()?;
         let own = read_layer(&file.path)?;
-        self.stack(root, file, own)
+        let (case, unchecked) = self.stack(root, file, own)?;
+        unchecked.map_or(Ok(case), Err)
     }
 
-    /// Loads a case whose own layer is `text`, as if it stood at `file`.
-    #[cfg(any(feature = "cli", test))]
+    /// Loads a case whose own layer is `data`, as if it stood at `file`. The layer may check
+    /// nothing, since the caller may want only the trace.
+    #[cfg(feature = "cli")]
+    pub(crate) fn load_data(
+        &mut self,
+        root: &Root,
+        file: CaseFile,
+        data: &impl serde::Serialize,
+    ) -> Result<Case, Problem> {
+        let own = checked_layer(Table::from_data(file.path.clone(), data)?)?;
+        Ok(self.stack(root, file, own)?.0)
+    }
+
+    #[cfg(test)]
     pub(crate) fn load_text(
         &mut self,
         root: &Root,
@@ -65,10 +79,16 @@ impl Loader {
         text: &str,
     ) -> Result<Case, Problem> {
         let own = parse_layer(file.path.clone(), text)?;
-        self.stack(root, file, own)
+        Ok(self.stack(root, file, own)?.0)
     }
 
-    fn stack(&mut self, root: &Root, file: CaseFile, own: Table) -> Result<Case, Problem> {
+    /// The case, and the problem to report if one of its tests checks nothing.
+    fn stack(
+        &mut self,
+        root: &Root,
+        file: CaseFile,
+        own: Table,
+    ) -> Result<(Case, Option<Problem>), Problem> {
         let folders =
             file.path.ancestors().skip(1).take_while(|folder| folder.starts_with(&root.folder));
         let mut layer_paths: Vec<PathBuf> =
@@ -80,11 +100,19 @@ impl Loader {
             layers.extend(self.shared.entry(path.clone()).or_insert_with(read).clone()?);
         }
         layers.push(own);
-        if let Some(name) = layers.iter().rev().find_map(|layer| layer.get("preset")) {
-            let (path, preset) = self.preset(name)?;
-            layer_paths.push(path);
+        let mut presets = Vec::new();
+        let mut next = layers.iter().rev().find_map(|layer| layer.get("preset")).cloned();
+        while let Some(name) = next {
+            let (path, preset) = self.preset(&name)?;
+            if presets.contains(&path) {
+                let message = format!("preset `{}` extends itself", name.text()?);
+                return Err(name.place.problem(message));
+            }
+            presets.push(path);
+            next = preset.get("preset").cloned();
             layers.insert(0, preset);
         }
+        layer_paths.append(&mut presets);
 
         let mut merged = Table::default();
         for layer in &layers {
@@ -114,20 +142,25 @@ impl Loader {
         case.is_audited = !baselines.is_empty();
         case.uses_source_maps =
             tests.iter().chain(&baselines).any(|run| run.filter == Some(Filter::SourceMap));
-        case.modes.extend(names.into_iter().zip(&tests).map(|(name, test)| Mode {
+        let named: Vec<_> = names.iter().map(Option::as_deref).zip(&tests).collect();
+        refuse_unchecked(&case.file.path, &named, &layers)?;
+        let unchecked = checks_nothing(&case.file.path, &named);
+        case.modes.extend(names.into_iter().zip(&tests).map(|(name, test)| TestOutline {
             name,
             has_snapshot: test.snapshot,
             needs_preparing: !test.requires.is_empty() || test.program.language == Language::Rust,
         }));
-        refuse_unchecked(&case, &tests, &layers)?;
-        Ok(case)
+        Ok((case, unchecked))
     }
 
     fn preset(&mut self, name: &Node) -> Result<(PathBuf, Table), Problem> {
         let written = name.text()?;
         let is_file = written.ends_with(".toml");
         let path = if is_file {
-            name.place.folder().join(written)
+            // One file has one path, however it is spelled, or a cycle through `..` would not end.
+            let path = name.place.folder().join(written);
+            let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+            folder.zip(path.file_name()).map_or(path.clone(), |(folder, file)| folder.join(file))
         } else {
             format!("<preset {written}>").into()
         };
@@ -140,9 +173,6 @@ impl Loader {
                 place: problem.place.or(Some(name.place.clone())),
                 ..problem
             })?;
-            if let Some(nested) = layer.get("preset") {
-                return Err(nested.place.problem("a preset cannot name another preset"));
-            }
             self.presets.insert(path.clone(), layer);
         }
         Ok((path.clone(), self.presets[&path].clone()))
@@ -155,7 +185,12 @@ impl Case {
             Some(own) => overlay(&self.merged, own),
             None => self.merged.clone(),
         };
-        Settings::read(&table, &self.file.path, mode, &mode_names(&self.merged))
+        Settings::read(
+            &table.without("mode").settled(),
+            &self.file.path,
+            mode,
+            &mode_names(&self.merged),
+        )
     }
 
     /// Whether two modes run the same program in the same way, and differ only in what is made of it.
@@ -164,7 +199,8 @@ impl Case {
             .into_iter()
             .filter_map(|mode| self.mode_table(mode))
             .flat_map(Table::entries);
-        !own.any(|entry| PROGRAM_KEYS.contains(&&*entry.key) || CLASS_KEYS.contains(&&*entry.key))
+        let judging = keys::names(&keys::settings(|scope| scope == Scope::Judgement));
+        own.all(|entry| judging.contains(&&*entry.key))
     }
 
     fn mode_table(&self, mode: &str) -> Option<&Table> {
@@ -188,9 +224,11 @@ fn read_layer(path: &Path) -> Result<Table, Problem> {
 }
 
 fn parse_layer(path: PathBuf, text: &str) -> Result<Table, Problem> {
-    let layer = Table::parse(path, text)?;
-    let mode_keys = [PROGRAM_KEYS, CLASS_KEYS, MODE_KEYS].concat();
-    layer.only(&[&mode_keys, CASE_KEYS].concat())?;
+    checked_layer(Table::parse(path, text)?)
+}
+
+fn checked_layer(layer: Table) -> Result<Table, Problem> {
+    layer.only(&keys::names(&keys::settings(|_| true)))?;
     refuse_two_programs(&layer)?;
     for mode in layer.read("mode", Node::table)?.map(Table::entries).unwrap_or_default() {
         // The name becomes part of a file's name.
@@ -201,6 +239,7 @@ fn parse_layer(path: PathBuf, text: &str) -> Result<Table, Problem> {
                 .key_place
                 .problem("a mode's name is made of letters, digits, `_`, `-` and `.`"));
         }
+        let mode_keys = keys::names(&keys::settings(|scope| scope != Scope::Case));
         refuse_two_programs(mode.node.table()?.only(&mode_keys)?)?;
     }
     Ok(layer)
@@ -220,60 +259,5 @@ fn overlay(lower: &Table, upper: &Table) -> Table {
     match (upper.get("source"), upper.get("program")) {
         (None, None) => lower.merged(upper),
         _ => lower.without("source").without("program").merged(upper),
-    }
-}
-
-pub(super) fn mode_entries(table: &Table) -> &[Entry] {
-    table.get("mode").and_then(Node::as_table).map(Table::entries).unwrap_or_default()
-}
-
-fn mode_names(table: &Table) -> Vec<&str> {
-    mode_entries(table).iter().map(|mode| &*mode.key).collect()
-}
-
-/// A new mode that nothing refers to, and that resembles one from below, is a slip.
-fn refuse_mistyped_modes(lower: &Table, layer: &Table) -> Result<(), Problem> {
-    let known = mode_names(lower);
-    let Some(listed) = layer.get("modes").or(lower.get("modes")) else {
-        return Ok(());
-    };
-    let mut used = listed.each(Node::text)?;
-    used.extend(layer.get("baseline").and_then(Node::as_text).map(|name| &**name));
-    let is_idle = |mode: &&Entry| !known.contains(&&*mode.key) && !used.contains(&&*mode.key);
-    match mode_entries(layer)
-        .iter()
-        .filter(is_idle)
-        .find(|mode| nearest(&mode.key, &known).is_some())
-    {
-        Some(mode) => Err(mode.key_place.unknown("mode", &mode.key, &known)),
-        None => Ok(()),
-    }
-}
-
-/// The modes in `modes`, or else every mode but the baseline.
-fn tested_modes(merged: &Table) -> Result<Vec<Option<String>>, Problem> {
-    let defined = mode_names(merged);
-    let mut tested = Vec::new();
-    if let Some(listed) = merged.get("modes") {
-        listed.each(|mode| {
-            let name = mode.text()?;
-            if !defined.contains(&name) {
-                return Err(mode.place.unknown("mode", name, &defined));
-            }
-            if tested.contains(&name) {
-                return Err(mode.place.problem(format!("mode `{name}` is listed twice")));
-            }
-            tested.push(name);
-            Ok(())
-        })?;
-    } else {
-        let baseline = merged.get("baseline").and_then(Node::as_text);
-        tested.extend(
-            defined.iter().filter(|mode| baseline.is_none_or(|baseline| **baseline != ***mode)),
-        );
-    }
-    match tested.is_empty() {
-        true => Ok(vec![None]),
-        false => Ok(tested.into_iter().map(|mode| Some(mode.to_owned())).collect()),
     }
 }

@@ -2,12 +2,11 @@
 
 mod discover;
 mod layers;
+mod modes;
 mod preset;
 mod program;
 mod promises;
 mod requirement;
-#[cfg(test)]
-mod schema_tests;
 mod selector;
 mod settings;
 mod unchecked;
@@ -21,7 +20,3 @@ pub(crate) use promises::{Known, Promises, Rewrite};
 pub(crate) use requirement::{Requirement, Subject};
 pub(crate) use selector::Selector;
 pub(crate) use settings::{Classes, Filter, Settings};
-
-/// The JSON Schema of a case file.
-#[cfg(any(feature = "cli", test))]
-pub(crate) const SCHEMA: &str = include_str!("schema.json");

@@ -1,28 +1,43 @@
 //! Refuses whatever a case says that no test would ever check.
 
-use super::layers::{Case, mode_entries};
+use std::path::Path;
+
+use super::modes::mode_entries;
 use super::settings::Settings;
 use crate::paths::shown;
 use crate::problem::{Place, Problem};
 use crate::toml::Table;
 
-/// `tests` are the settings of the case's modes. The last of `layers` is the case file itself: a
-/// shared one may say what only some of its cases use.
+/// A test's mode and its settings.
+type Test<'a> = (Option<&'a str>, &'a Settings);
+
+/// The problem with the first test that has no expectation, baseline or snapshot.
+pub(super) fn checks_nothing(case: &Path, tests: &[Test<'_>]) -> Option<Problem> {
+    let (mode, test) = tests.iter().find(|(_, test)| !test.checks_something())?;
+    let path = shown(case).display();
+    let what = mode.map_or(path.to_string(), |mode| format!("mode `{mode}` of {path}"));
+    let message = format!("{what} checks nothing: give it an [expect], a baseline or a snapshot");
+    Some(Problem { message, place: test.snapshot_place.clone() })
+}
+
+/// Only the last of `layers`, the case file itself, is held to this. A shared layer may say things
+/// that only some of its cases use.
 pub(super) fn refuse_unchecked(
-    case: &Case,
-    tests: &[Settings],
+    case: &Path,
+    named: &[Test<'_>],
     layers: &[Table],
 ) -> Result<(), Problem> {
     let (own, shared) = layers.split_last().expect("the case file is a layer");
-    let modes = || case.modes.iter().map(|mode| mode.name.as_deref()).zip(tests);
-    let is_own = |place: &Place| place.path() == case.file.path;
+    let modes = || named.iter().copied();
+    let tests: Vec<&Settings> = modes().map(|(_, test)| test).collect();
+    let is_own = |place: &Place| place.path() == case;
 
     for mode in mode_entries(own) {
         let name = Some(&*mode.key);
         let is_tested = modes().any(|(tested, _)| tested == name);
         let is_baseline = tests.iter().any(|test| test.baseline.as_deref() == name);
         let is_shared = shared.iter().flat_map(mode_entries).any(|shared| shared.key == mode.key);
-        // Whoever lists `modes` beside it has left it out on purpose.
+        // A case that has its own `modes` has left this one out on purpose.
         if !is_tested && !is_baseline && !is_shared && own.get("modes").is_none() {
             return Err(mode
                 .key_place
@@ -34,14 +49,6 @@ pub(super) fn refuse_unchecked(
                 format!("the baseline `{}` is no test: add it to `modes` to check this", mode.key);
             return Err(expect.key_place.problem(message));
         }
-    }
-
-    if let Some((mode, test)) = modes().find(|(_, test)| !test.checks_something()) {
-        let path = shown(&case.file.path).display();
-        let what = mode.map_or(path.to_string(), |mode| format!("mode `{mode}` of {path}"));
-        let message =
-            format!("{what} checks nothing: give it an [expect], a baseline or a snapshot");
-        return Err(Problem { message, place: test.snapshot_place.clone() });
     }
 
     let mut originals = tests.iter().filter_map(|test| test.expect.as_ref()?.original_place());

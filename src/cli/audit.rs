@@ -29,7 +29,7 @@ pub(super) struct Args {
 /// The settings of a case that has no file yet.
 #[derive(clap::Args)]
 pub(super) struct Framework {
-    /// jax, tensorflow, keras, rust, node, python, or a .toml file of your own
+    /// A built-in preset, such as jax, tensorflow or rust, or a .toml file of your own
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// The framework's package or a path glob, in place of the preset's; may be repeated
@@ -43,24 +43,18 @@ pub(super) fn run(args: &Args) -> Exit {
     for program in &args.programs {
         let (root, path) = locate(program)?;
         let name = slashed(&shown(&path).with_extension(""));
-        // The text has no file, and is named so that nobody looks for one.
+        // These settings have no file, and are named so that nobody looks for one.
         let as_case = CaseFile { name: name.clone(), path: path.with_file_name("<command line>") };
-        let text = args.framework.head(&path, &as_case.path)? + "snapshot = false\n";
-        let case = loader.load_text(&root, as_case.clone(), &text);
-        let has_no_baseline = match &case {
-            Ok(case) => !case.is_audited,
-            Err(problem) => problem
-                .place
-                .as_ref()
-                .is_some_and(|place| place.path() == as_case.path && place.quoted() == "false"),
-        };
-        if has_no_baseline {
+        let mut layer = args.framework.layer(&path, &as_case.path)?;
+        layer.insert("snapshot".into(), false.into());
+        let case = loader.load_data(&root, as_case, &layer)?;
+        if !case.is_audited {
             return Err(
                 "there is nothing to audit against: give a --preset that has a `baseline`".into()
             );
         }
         let mut plan = Plan::new(root);
-        plan.add(CaseFile { name, path }, Ok(case?));
+        plan.add(CaseFile { name, path }, Ok(case));
         tests.append(&mut plan.tests);
     }
     let engine = args.run_options.engine(Policy::from_environment()?, false, false);
@@ -93,40 +87,26 @@ pub(super) fn locate(program: &Path) -> Result<(Root, PathBuf), Problem> {
 }
 
 impl Framework {
-    /// The first lines of a case at `case` that runs `program`.
-    pub(super) fn head(&self, program: &Path, case: &Path) -> Result<String, Problem> {
-        let mut head = String::new();
+    /// The settings of a case at `case` that runs `program`.
+    pub(super) fn layer(&self, program: &Path, case: &Path) -> Result<toml::Table, Problem> {
+        let mut layer = toml::Table::new();
         if let Some(preset) = &self.preset {
-            let file = preset
-                .ends_with(".toml")
-                .then(|| Root::enclosing(Path::new(preset)))
-                .transpose()?;
-            head += &format!(
-                "preset = {}\n",
-                quoted(&file.map_or(preset.clone(), |(_, file)| relative_path(&file, case)))
-            );
+            let preset = match preset.ends_with(".toml") {
+                true => relative_path(&Root::enclosing(Path::new(preset))?.1, case),
+                false => preset.clone(),
+            };
+            layer.insert("preset".into(), preset.into());
         }
         if !self.internal.is_empty() {
-            let names: Vec<String> = self.internal.iter().map(|name| quoted(name)).collect();
-            head += &format!("internal = [{}]\n", names.join(", "));
+            layer.insert("internal".into(), self.internal.clone().into());
         }
-        Ok(head + &format!("program = {}\n", quoted(&relative_path(program, case))))
+        layer.insert("program".into(), relative_path(program, case).into());
+        Ok(layer)
     }
 
     fn flags(&self) -> Vec<String> {
         let preset = self.preset.iter().map(|preset| ("--preset", preset));
         let flags = preset.chain(self.internal.iter().map(|name| ("--internal", name)));
         flags.flat_map(|(flag, value)| [flag.to_owned(), value.clone()]).collect()
-    }
-}
-
-/// `text` as a TOML string on one line.
-pub(super) fn quoted(text: &str) -> String {
-    let is_literal =
-        text.contains(['"', '\\']) && !text.contains(|c: char| c == '\'' || c.is_control());
-    match is_literal {
-        true => format!("'{text}'"),
-        // JSON leaves this one control character bare, and TOML does not.
-        false => serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f"),
     }
 }

@@ -7,6 +7,7 @@ mod origin;
 mod parse;
 mod reporter;
 mod run;
+mod schema;
 mod snapshots;
 mod watch;
 
@@ -80,7 +81,7 @@ pub fn main() -> ExitCode {
         Command::Accept(args) => snapshots::accept(&args),
         Command::Reject(args) => snapshots::reject(&args),
         Command::Prune(args) => snapshots::prune(&args),
-        Command::Schema => print(crate::case::SCHEMA.as_bytes()),
+        Command::Schema => print(schema::text().as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "trytrace", &mut script);

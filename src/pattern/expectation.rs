@@ -3,13 +3,9 @@
 use super::frame::FramePattern;
 use super::stack::StackPattern;
 use super::text::Text;
+use crate::keys;
 use crate::problem::{Place, Problem};
 use crate::toml::Node;
-
-pub(crate) const EXPECT_KEYS: &[&str] = &[
-    "type", "message", "notes", "frames", "absent", "cause", "context", "members", "original",
-    "embedded",
-];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Expectation {
@@ -18,12 +14,12 @@ pub(crate) struct Expectation {
     pub(super) notes: Option<(Place, Vec<Text>)>,
     pub(super) frames: Option<StackPattern>,
     pub(super) absent: Vec<FramePattern>,
-    pub(super) links: Vec<Link>,
+    pub(super) related: Vec<Related>,
 }
 
 /// What is expected of the errors that one relation leads to.
 #[derive(Clone, Debug)]
-pub(super) struct Link {
+pub(super) struct Related {
     pub(super) relation: Relation,
     pub(super) place: Place,
     pub(super) expected: Vec<Expectation>,
@@ -66,10 +62,10 @@ impl Relation {
 
 impl Expectation {
     pub(crate) fn read(node: &Node) -> Result<Expectation, Problem> {
-        let table = node.table()?.only(EXPECT_KEYS)?;
-        let links = Relation::ALL
+        let table = node.table()?.only(&keys::names(keys::EXPECT))?;
+        let related = Relation::ALL
             .into_iter()
-            .filter_map(|relation| Some(Link::read(relation, table.get(relation.key())?)));
+            .filter_map(|relation| Some(Related::read(relation, table.get(relation.key())?)));
         Ok(Expectation {
             kind: table.read("type", Text::read)?,
             message: table.read("message", Text::read)?,
@@ -77,7 +73,7 @@ impl Expectation {
                 .read("notes", |notes| Ok((notes.place.clone(), notes.each(Text::read)?)))?,
             frames: table.read("frames", StackPattern::read)?,
             absent: table.read_each("absent", FramePattern::read)?,
-            links: links.collect::<Result<_, _>>()?,
+            related: related.collect::<Result<_, _>>()?,
         })
     }
 
@@ -88,28 +84,31 @@ impl Expectation {
             || self.notes.is_some()
             || self.frames.as_ref().is_some_and(|frames| !frames.matches_anything())
             || !self.absent.is_empty()
-            || self.links.iter().any(|link| has_original || link.relation != Relation::Original)
+            || self
+                .related
+                .iter()
+                .any(|related| has_original || related.relation != Relation::Original)
     }
 
     /// Where this first expects something of an `original`.
     pub(crate) fn original_place(&self) -> Option<&Place> {
-        self.links.iter().find_map(|link| match link.relation {
-            Relation::Original => Some(&link.place),
-            _ => link.expected.iter().find_map(Expectation::original_place),
+        self.related.iter().find_map(|related| match related.relation {
+            Relation::Original => Some(&related.place),
+            _ => related.expected.iter().find_map(Expectation::original_place),
         })
     }
 
     /// Whether a frame pattern anywhere in this names a function that `test` accepts.
     pub(crate) fn names_function(&self, test: fn(&str) -> bool) -> bool {
-        let mut nested = self.links.iter().flat_map(|link| &link.expected);
+        let mut nested = self.related.iter().flat_map(|related| &related.expected);
         self.frames.as_ref().is_some_and(|frames| frames.names_function(test))
             || self.absent.iter().filter_map(FramePattern::function).any(test)
             || nested.any(|inner| inner.names_function(test))
     }
 }
 
-impl Link {
-    fn read(relation: Relation, node: &Node) -> Result<Link, Problem> {
+impl Related {
+    fn read(relation: Relation, node: &Node) -> Result<Related, Problem> {
         let is_table = node.as_table().is_some();
         let expected = match relation {
             _ if node.as_flag() == Some(false) => Vec::new(),
@@ -117,6 +116,6 @@ impl Link {
             Relation::Embedded if !is_table => node.each(Expectation::read)?,
             _ => vec![Expectation::read(node)?],
         };
-        Ok(Link { relation, place: node.place.clone(), expected, open_ended: is_table })
+        Ok(Related { relation, place: node.place.clone(), expected, open_ended: is_table })
     }
 }

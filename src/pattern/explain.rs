@@ -1,12 +1,11 @@
 //! Puts the matcher's attempts into words, with patterns and frames side by side.
 
-use super::matcher::{Attempt, Ending, STEP_LIMIT};
+use super::matcher::{Attempt, STEP_LIMIT, Stop};
 use super::stack::{Action, StackPattern};
 use crate::finding::{Finding, Row, Rule, Sign, abridged, clipped, counted, describe};
 use crate::problem::Place;
 use crate::trace::Frame;
 
-/// The rule of every finding about an expectation.
 const PATTERN_WIDTH: usize = 44;
 
 pub(super) fn out_of_steps(place: &Place) -> Finding {
@@ -31,9 +30,9 @@ impl Explained<'_> {
 
     /// The attempt as `--explain` lists it.
     pub(super) fn rows(&self, subject: &str, number: usize) -> Vec<Row> {
-        let standing = match self.attempt.ending {
-            Ending::Matched => "success",
-            Ending::Refused(_) => "condition refused",
+        let standing = match self.attempt.stop {
+            Stop::Matched => "success",
+            Stop::Refused(_) => "condition refused",
             _ => "no match",
         };
         let matched = counted(self.attempt.matched, "frame");
@@ -59,31 +58,31 @@ impl Explained<'_> {
     }
 
     fn reason(&self) -> String {
-        let Attempt { taken_by, step, ending, .. } = self.attempt;
+        let Attempt { taken_by, step, stop, .. } = self.attempt;
         let position = taken_by.len();
         let wanted = || self.place().quoted();
         let after_gap = taken_by.last().is_some_and(|step| self.step_place(*step).is_none());
-        match (ending, self.pattern.steps.get(*step).map(|step| &step.action)) {
-            (Ending::WrongFrame(miss), Some(Action::Frames(pattern, _))) => {
+        match (stop, self.pattern.steps.get(*step).map(|step| &step.action)) {
+            (Stop::WrongFrame(miss), Some(Action::Frames(pattern, _))) => {
                 let why = pattern.explain(&self.frames[position], miss);
                 format!("frame {} does not match {}: {why}", position + 1, wanted())
             }
-            (Ending::NoPatternLeft, _) => {
+            (Stop::NoPatternLeft, _) => {
                 let surplus = counted(self.frames.len() - position, "frame");
                 let next = self.frames[position].function_name();
                 format!("the stack goes on for {surplus} after the last pattern, from `{next}`")
             }
-            (Ending::Refused(reason), _) => {
+            (Stop::Refused(reason), _) => {
                 format!("the frames match, but the condition refused: {reason}")
             }
-            (Ending::Matched, _) => "every frame and pattern is used".to_owned(),
+            (Stop::Matched, _) => "every frame and pattern is used".to_owned(),
             _ if after_gap => format!("no frame from the \"...\" on matches {}", wanted()),
             _ => format!("the stack ends where {} was expected", wanted()),
         }
     }
 
     fn table(&self) -> Vec<Row> {
-        let Attempt { taken_by, step, ending, .. } = self.attempt;
+        let Attempt { taken_by, step, stop, .. } = self.attempt;
         let written = |place: &Place| clipped(&place.quoted(), PATTERN_WIDTH);
         let mut cells: Vec<(Sign, String, String)> = Vec::new();
         for (step, frame) in taken_by.iter().zip(self.frames) {
@@ -98,7 +97,7 @@ impl Explained<'_> {
                 cells.push((Sign::Context, written(later), frames.next().unwrap_or_default()));
             }
         }
-        let surplus = matches!(ending, Ending::NoPatternLeft);
+        let surplus = matches!(stop, Stop::NoPatternLeft);
         let (sign, label) =
             if surplus { (Sign::Fault, "(no pattern)") } else { (Sign::Context, "") };
         cells.extend(frames.map(|frame| (sign, label.to_owned(), frame)));

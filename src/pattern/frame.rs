@@ -5,22 +5,10 @@ use std::sync::Arc;
 use globset::GlobMatcher;
 
 use super::text::{Bindings, Miss, Text, read_glob};
+use crate::keys;
 use crate::problem::{Place, Problem};
 use crate::toml::{Node, Table};
 use crate::trace::{Frame, Mark};
-
-pub(crate) const FRAME_KEYS: &[&str] = &[
-    "function",
-    "source",
-    "file",
-    "line",
-    "column",
-    "comment",
-    "mark",
-    "hidden",
-    "printed-source",
-    "regex",
-];
 
 #[derive(Clone, Debug)]
 pub(crate) struct FramePattern {
@@ -56,7 +44,7 @@ impl FramePattern {
     pub(crate) fn read(node: &Node) -> Result<FramePattern, Problem> {
         let Some(text) = node.as_text() else {
             let table = node.as_table().ok_or_else(|| node.expected("a frame pattern"))?;
-            return FramePattern::from_table(table.only(FRAME_KEYS)?, &node.place);
+            return FramePattern::from_table(table.only(&keys::names(keys::FRAME))?, &node.place);
         };
         let place = node.place.clone();
         let (function, source) = split_at_colon(text);
@@ -73,7 +61,7 @@ impl FramePattern {
 
     /// Reads the frame keys of a table that may hold others.
     pub(super) fn from_table(table: &Table, place: &Place) -> Result<FramePattern, Problem> {
-        let given = FRAME_KEYS.iter().filter_map(|key| Some((*key, table.get(key)?)));
+        let given = keys::FRAME.iter().filter_map(|key| Some((key.name, table.get(key.name)?)));
         let fields = given.map(|(key, node)| Field::read(key, node));
         let fields = fields.collect::<Result<Vec<_>, _>>()?;
         Ok(FramePattern { place: place.clone(), fields })

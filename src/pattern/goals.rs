@@ -1,9 +1,9 @@
 //! Holds an error against an expectation: one goal per pattern, solved together where they bind.
 
-use super::expectation::{Expectation, Link, Relation};
+use super::expectation::{Expectation, Related, Relation};
 use super::explain::{Explained, out_of_steps};
 use super::frame::FramePattern;
-use super::matcher::{self, Attempt, Budget, Ending, OutOfSteps, Verdict};
+use super::matcher::{self, Attempt, Budget, OutOfSteps, Stop, Verdict};
 use super::stack::StackPattern;
 use super::text::{Bindings, Miss, Text};
 use crate::finding::{Finding, Row, Rule, Sign, abridged, counted};
@@ -116,14 +116,14 @@ impl<'a> Gathered<'a> {
                 self.findings.push(finding.at(place).showing(abridged(rows.collect())));
             }
         }
-        for link in &expected.links {
-            self.link(link, error, prefix);
+        for related in &expected.related {
+            self.related(related, error, prefix);
         }
     }
 
-    fn link(&mut self, link: &'a Link, error: &'a Trace, prefix: &str) {
+    fn related(&mut self, related: &'a Related, error: &'a Trace, prefix: &str) {
         let chain = self.additions.chain_of(error);
-        let found: Vec<&Trace> = match link.relation {
+        let found: Vec<&Trace> = match related.relation {
             Relation::Original if self.additions.original.is_none() => return,
             Relation::Original => self.additions.original_of(error).into_iter().collect(),
             Relation::Cause => chain.cause.as_deref().into_iter().collect(),
@@ -131,9 +131,9 @@ impl<'a> Gathered<'a> {
             Relation::Members => error.members.iter().collect(),
             Relation::Embedded => error.embedded.iter().collect(),
         };
-        let (key, wanted) = (link.relation.key(), link.expected.len());
-        if found.len() < wanted || (found.len() > wanted && !link.open_ended) {
-            let headline = match (link.relation.is_list(), found.len()) {
+        let (key, wanted) = (related.relation.key(), related.expected.len());
+        if found.len() < wanted || (found.len() > wanted && !related.open_ended) {
+            let headline = match (related.relation.is_list(), found.len()) {
                 (true, count) => format!("{prefix}{key}: expected {wanted}, found {count}"),
                 (false, 0) => format!("{prefix}{key}: the error has none"),
                 (false, _) => format!("{prefix}{key}: expected none, but the error has one"),
@@ -141,13 +141,13 @@ impl<'a> Gathered<'a> {
             let rows = found.iter().map(|error| Row::new(Sign::Context, error.summary()));
             self.findings.push(
                 Finding::new(Rule::Pattern, headline)
-                    .at(&link.place)
+                    .at(&related.place)
                     .showing(abridged(rows.collect())),
             );
             return;
         }
-        for (index, (expected, error)) in link.expected.iter().zip(found).enumerate() {
-            let prefix = match link.open_ended {
+        for (index, (expected, error)) in related.expected.iter().zip(found).enumerate() {
+            let prefix = match related.open_ended {
                 true => format!("{prefix}{key}."),
                 false => format!("{prefix}{key}[{index}]."),
             };
@@ -202,7 +202,7 @@ impl<'a> Goal<'a> {
         let attempts =
             matcher::search(pattern, frames, bound, budget, &mut |_| Ok(Verdict::Accept))?;
         let result = match &attempts[0] {
-            Attempt { ending: Ending::Matched, bound, .. } => Ok(bound.clone()),
+            Attempt { stop: Stop::Matched, bound, .. } => Ok(bound.clone()),
             attempt => Err(Explained { pattern, frames, attempt }.finding(&self.subject)),
         };
         Ok(Tried { result, attempts })

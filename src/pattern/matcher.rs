@@ -40,12 +40,12 @@ pub(super) struct Attempt {
     pub(super) step: usize,
     /// The frames matched by a pattern of their own, as opposed to a gap.
     pub(super) matched: usize,
-    pub(super) ending: Ending,
+    pub(super) stop: Stop,
     pub(super) bound: Bindings,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Ending {
+pub(super) enum Stop {
     WrongFrame(FrameMiss),
     NoFrameLeft,
     NoPatternLeft,
@@ -73,21 +73,21 @@ struct State {
 
 /// A state, and the way by which it was reached.
 #[derive(Clone, Copy, Default)]
-struct Path {
+struct Trail {
     state: State,
     matched: usize,
-    last_link: Option<usize>,
+    last_taken: Option<usize>,
 }
 
 /// Some frames that one step took.
-struct Link {
+struct Taken {
     step: usize,
     count: usize,
     before: Option<usize>,
 }
 
 enum Task {
-    Try(Path),
+    Try(Trail),
     /// All ways on from this state have been tried, with this many refusals before them.
     Close(State, usize),
 }
@@ -102,10 +102,10 @@ struct Search<'a> {
     failed: HashSet<State>,
     binding_sets: Vec<Bindings>,
     binding_ids: HashMap<Vec<(String, String)>, usize>,
-    links: Vec<Link>,
+    takings: Vec<Taken>,
     /// For a repeated pattern, how many frames in a row it matches from each position.
     runs_by_step: HashMap<usize, Vec<usize>>,
-    best_by_step: BTreeMap<usize, (Rank, Path, Ending)>,
+    best_by_step: BTreeMap<usize, (Rank, Trail, Stop)>,
     refusals: usize,
 }
 
@@ -120,19 +120,19 @@ pub(super) fn search(
     let mut search = Search {
         pattern,
         frames,
-        tasks: vec![Task::Try(Path::default())],
+        tasks: vec![Task::Try(Trail::default())],
         failed: HashSet::new(),
         binding_sets: vec![bound.clone()],
         binding_ids: HashMap::new(),
-        links: Vec::new(),
+        takings: Vec::new(),
         runs_by_step: HashMap::new(),
         best_by_step: BTreeMap::new(),
         refusals: 0,
     };
     while let Some(task) = search.tasks.pop() {
-        let path @ Path { state, .. } = match task {
-            Task::Try(path) if search.failed.contains(&path.state) => continue,
-            Task::Try(path) => path,
+        let trail @ Trail { state, .. } = match task {
+            Task::Try(trail) if search.failed.contains(&trail.state) => continue,
+            Task::Try(trail) => trail,
             Task::Close(state, refusals) => {
                 if refusals == search.refusals {
                     search.failed.insert(state);
@@ -145,18 +145,18 @@ pub(super) fn search(
         }
         search.tasks.push(Task::Close(state, search.refusals));
         if state.step < pattern.steps.len() {
-            search.advance(path);
+            search.advance(trail);
         } else if state.position < frames.len() {
-            search.note(path, Ending::NoPatternLeft);
+            search.note(trail, Stop::NoPatternLeft);
         } else {
-            let complete = search.attempt(path, Ending::Matched);
+            let complete = search.attempt(trail, Stop::Matched);
             match judge(&complete)? {
                 Verdict::Accept => return Ok(search.ranked(Some(complete))),
                 Verdict::WrongBindings => budget.spend(frames.len() / 64)?,
                 Verdict::Refuse(reason) => {
                     budget.spend(frames.len())?;
                     search.refusals += 1;
-                    search.note(path, Ending::Refused(reason));
+                    search.note(trail, Stop::Refused(reason));
                 }
             }
         }
@@ -165,10 +165,11 @@ pub(super) fn search(
 }
 
 impl Search<'_> {
-    /// Queues the ways on from `path`. The one queued last is tried first.
-    fn advance(&mut self, path: Path) {
-        let Path { state, .. } = path;
-        let skip_to = |step| Task::Try(Path { state: State { step, repeats: 0, ..state }, ..path });
+    /// Queues the ways on from `trail`. The one queued last is tried first.
+    fn advance(&mut self, trail: Trail) {
+        let Trail { state, .. } = trail;
+        let skip_to =
+            |step| Task::Try(Trail { state: State { step, repeats: 0, ..state }, ..trail });
         let frame = self.frames.get(state.position);
         match &self.pattern.steps[state.step].action {
             Action::Branch(targets) => {
@@ -176,7 +177,7 @@ impl Search<'_> {
             }
             Action::Gap => {
                 if frame.is_some() {
-                    self.take(1, path);
+                    self.take(1, trail);
                 }
                 self.tasks.push(skip_to(state.step + 1));
             }
@@ -204,22 +205,22 @@ impl Search<'_> {
                             bindings: self.intern(bound, state.bindings),
                             ..state
                         };
-                        self.take(count, Path { state, matched: path.matched + count, ..path });
+                        self.take(count, Trail { state, matched: trail.matched + count, ..trail });
                     }
                     _ if owed == 0 => {}
-                    Some(Err(miss)) => self.note(path, Ending::WrongFrame(miss)),
-                    None => self.note(path, Ending::NoFrameLeft),
+                    Some(Err(miss)) => self.note(trail, Stop::WrongFrame(miss)),
+                    None => self.note(trail, Stop::NoFrameLeft),
                 }
             }
         }
     }
 
-    /// Queues `path` with its step having taken `count` more frames.
-    fn take(&mut self, count: usize, mut path: Path) {
-        self.links.push(Link { step: path.state.step, count, before: path.last_link });
-        path.last_link = Some(self.links.len() - 1);
-        path.state.position += count;
-        self.tasks.push(Task::Try(path));
+    /// Queues `trail` with its step having taken `count` more frames.
+    fn take(&mut self, count: usize, mut trail: Trail) {
+        self.takings.push(Taken { step: trail.state.step, count, before: trail.last_taken });
+        trail.last_taken = Some(self.takings.len() - 1);
+        trail.state.position += count;
+        self.tasks.push(Task::Try(trail));
     }
 
     fn run_at(&mut self, state: State, pattern: &FramePattern) -> usize {
@@ -245,28 +246,28 @@ impl Search<'_> {
         })
     }
 
-    fn note(&mut self, path: Path, ending: Ending) {
-        let nearness = match &ending {
-            Ending::WrongFrame(FrameMiss { miss: Miss::Conflict(_), .. }) => usize::MAX,
-            Ending::WrongFrame(miss) => miss.field,
+    fn note(&mut self, trail: Trail, stop: Stop) {
+        let nearness = match &stop {
+            Stop::WrongFrame(FrameMiss { miss: Miss::Conflict(_), .. }) => usize::MAX,
+            Stop::WrongFrame(miss) => miss.field,
             _ => 0,
         };
-        let Path { state, matched, .. } = path;
-        let rank = (matches!(ending, Ending::Refused(_)), matched, nearness, state.position);
+        let Trail { state, matched, .. } = trail;
+        let rank = (matches!(stop, Stop::Refused(_)), matched, nearness, state.position);
         if self.best_by_step.get(&state.step).is_none_or(|(best, ..)| rank > *best) {
-            self.best_by_step.insert(state.step, (rank, path, ending));
+            self.best_by_step.insert(state.step, (rank, trail, stop));
         }
     }
 
-    /// This costs as much as the stack is deep, so only the paths that are kept become attempts.
-    fn attempt(&self, Path { state, matched, last_link }: Path, ending: Ending) -> Attempt {
-        let link = |index: Option<usize>| Some(&self.links[index?]);
-        let links = std::iter::successors(link(last_link), |last| link(last.before));
+    /// This costs as much as the stack is deep, so only the trails that are kept become attempts.
+    fn attempt(&self, Trail { state, matched, last_taken }: Trail, stop: Stop) -> Attempt {
+        let taken = |index: Option<usize>| Some(&self.takings[index?]);
+        let takings = std::iter::successors(taken(last_taken), |last| taken(last.before));
         let mut taken_by: Vec<usize> =
-            links.flat_map(|link| std::iter::repeat_n(link.step, link.count)).collect();
+            takings.flat_map(|taken| std::iter::repeat_n(taken.step, taken.count)).collect();
         taken_by.reverse();
         let bound = self.binding_sets[state.bindings].clone();
-        Attempt { taken_by, step: state.step, matched, ending, bound }
+        Attempt { taken_by, step: state.step, matched, stop, bound }
     }
 
     fn ranked(&self, success: Option<Attempt>) -> Vec<Attempt> {
@@ -277,7 +278,7 @@ impl Search<'_> {
         let kept = failures.into_iter().take(KEPT);
         success
             .into_iter()
-            .chain(kept.map(|(_, path, ending)| self.attempt(*path, ending.clone())))
+            .chain(kept.map(|(_, trail, stop)| self.attempt(*trail, stop.clone())))
             .collect()
     }
 }

@@ -15,6 +15,3 @@ pub(crate) use expectation::Expectation;
 pub(crate) use frame::FramePattern;
 pub(crate) use goals::Additions;
 pub(crate) use text::{Text, read_glob, read_regex};
-
-#[cfg(test)]
-pub(crate) use {expectation::EXPECT_KEYS, frame::FRAME_KEYS};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::explain::{Explained, out_of_steps};
-use super::matcher::{self, Attempt, Budget, Ending, Verdict};
+use super::matcher::{self, Attempt, Budget, Stop, Verdict};
 use super::stack::StackPattern;
 use super::text::Bindings;
 use crate::finding::Finding;
@@ -103,9 +103,9 @@ impl Pattern {
             return Err(Mismatch { kind: MismatchKind::StepLimit, matched: 0, finding });
         };
         let attempt = &attempts[0];
-        let kind = match attempt.ending {
-            Ending::Matched => return Ok(self.found(frames, attempt)),
-            Ending::Refused(_) => MismatchKind::Refused,
+        let kind = match attempt.stop {
+            Stop::Matched => return Ok(self.found(frames, attempt)),
+            Stop::Refused(_) => MismatchKind::Refused,
             _ => MismatchKind::NoMatch,
         };
         let finding = Box::new(Explained { pattern, frames, attempt }.finding("frames"));

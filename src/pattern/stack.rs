@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::frame::{FRAME_KEYS, FramePattern};
+use super::frame::FramePattern;
+use crate::keys;
 use crate::problem::{Place, Problem};
 use crate::toml::Node;
 
@@ -44,10 +45,10 @@ impl StackPattern {
 
     fn add(&mut self, node: &Node) -> Result<(), Problem> {
         let action = match node.as_table() {
-            None if node.as_text().is_some_and(|text| text.trim() == "...") => Action::Gap,
+            None if node.is_ellipsis() => Action::Gap,
             None => Action::Frames(FramePattern::read(node)?, 1..=1),
             Some(table) => {
-                table.only(&[FRAME_KEYS, &["times", "any"]].concat())?;
+                table.only(&keys::names(&[keys::FRAME, keys::STACK_ITEM].concat()))?;
                 if let Some(alternatives) = table.get("any") {
                     if table.entries().len() > 1 {
                         return Err(node.place.problem("`any` takes no other key beside it"));

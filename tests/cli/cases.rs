@@ -149,3 +149,43 @@ check.validate({"expect": {"mesage": ""}})
     project.write("cases/schema.toml", case(source, &rest));
     crate::support::Ran::of(&mut project.command_with_packages("run")).exits(0);
 }
+
+/// A case that passes only if the frames that stay visible are exactly `frames`.
+fn hiding(rest: &str, frames: &str) -> String {
+    let source = "def a(): b()\ndef b(): c()\ndef c(): d()\ndef d(): 1 / 0\na()";
+    format!("source = '''{source}'''\nsnapshot = false\nexpect.frames = [{frames}]\n{rest}")
+}
+
+#[test]
+fn presets_extend_presets_and_lists_keep_the_layer_below() {
+    let project = Project::new();
+    project.write("shared/base.toml", "filter = 'quiet_remove_frames'\ninternal = ['a']");
+    project.write("shared/middle.toml", "preset = 'base.toml'\ninternal = ['...', 'b']");
+    project.write("cases/trytrace.toml", "preset = '../shared/middle.toml'");
+    for (name, rest, frames) in [
+        ("inherits", "", "'<module>', 'c', 'd'"),
+        ("replaces", "internal = ['c']", "'<module>', 'a', 'b', 'd'"),
+        ("extends", "internal = ['c', '...']", "'<module>', 'd'"),
+        ("in_a_mode", "mode.m.internal = ['...', 'c']", "'<module>', 'd'"),
+        ("nothing_below", "runtime = ['...', 'c']\nrequires = ['...']", "'<module>', 'd'"),
+        ("modes", "modes = ['...', 'n']\nmode.m = {}\nmode.n = {}", "'<module>', '...', 'd'"),
+    ] {
+        project.write(&format!("cases/{name}.toml"), hiding(rest, frames));
+    }
+    let args = "args = ['...']\nexpect.message = \"['...']\"";
+    project.write("cases/args.toml", case("import sys; raise ValueError(sys.argv[1:])", args));
+    project.run("run").exits(0).says("8 passed");
+
+    project.write("cases/trytrace.toml", "mode.m.expect.absent = ['b']\nexpect.absent = ['z']");
+    project.write("cases/args.toml", hiding("mode.m.expect.absent = ['...', 'y']", "'...'"));
+    project.run("run cases/args.toml").exits(1).says("'b' is in the stack");
+}
+
+#[test]
+fn a_cycle_of_presets_is_refused() {
+    let project = Project::new();
+    project.write("shared/one.toml", "preset = '../shared/two.toml'");
+    project.write("shared/two.toml", "preset = '../shared/one.toml'");
+    project.write("cases/a.toml", case("1 / 0", "preset = '../shared/one.toml'"));
+    project.run("run").exits(2).says("extends itself").says("two.toml");
+}

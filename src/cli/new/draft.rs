@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use crate::case::{Case, Root, Settings};
 use crate::check::{Normaliser, visible, without_overflow};
-use crate::cli::audit::quoted;
 use crate::finding::{Outcome, Rule, Status};
 use crate::problem::Problem;
 use crate::trace::{Class, Frame, Trace};
@@ -200,5 +199,16 @@ fn key(name: &str) -> String {
     match name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
         true => name.to_owned(),
         false => quoted(name),
+    }
+}
+
+/// `text` as a TOML string on one line.
+fn quoted(text: &str) -> String {
+    let is_literal =
+        text.contains(['"', '\\']) && !text.contains(|c: char| c == '\'' || c.is_control());
+    match is_literal {
+        true => format!("'{text}'"),
+        // JSON leaves this one control character bare, and TOML does not.
+        false => serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f"),
     }
 }

@@ -63,19 +63,22 @@ pub(super) fn run(args: &Args) -> Exit {
     let (root, folder) = Root::enclosing(folder)?;
     let file = root.case_file(folder.join(wanted.file_name().unwrap_or_default()));
     file.refuse_bad_name().map_err(|problem| format!("{problem}; --output names another"))?;
-    let head = args.framework.head(&program, &file.path)?;
+    let mut layer = args.framework.layer(&program, &file.path)?;
 
     let engine = args.run_options.engine(Policy::UPDATE, false, false);
-    let load = |text: &str| Loader::default().load_text(&root, file.clone(), text);
-    let plan_of = |text: &str| {
+    let plan_of = |case| {
         let mut plan = Plan::new(root.clone());
-        plan.add(file.clone(), load(text));
+        plan.add(file.clone(), case);
         plan
     };
-    // An expectation that any error meets stands in for the snapshot, which is not to be written yet.
-    let trial_text = format!("{head}snapshot = false\nexpect.absent = [\"<no function>\"]\n");
+    let head = layer.to_string();
+    let mut loader = Loader::default();
+    // The trial run only finds out what the program does, and writes no snapshot.
+    layer.insert("snapshot".into(), false.into());
+    let inheriting = loader.load_data(&root, file.clone(), &layer);
     // Findings that a shared `known` would excuse have to show, since the draft's replaces it.
-    let trial = plan_of(&format!("{trial_text}known = []\n"));
+    layer.insert("known".into(), toml::Value::Array(Vec::new()));
+    let trial = plan_of(loader.load_data(&root, file.clone(), &layer));
     let mut outcomes = Vec::new();
     args.run_options.execute(&engine, trial.tests, |outcome| {
         outcomes.push(outcome);
@@ -98,11 +101,12 @@ pub(super) fn run(args: &Args) -> Exit {
         return reporter.finish();
     }
 
-    let text = head + &draft::checks(&load(&trial_text)?, &root, &outcomes)?;
+    let text = head + &draft::checks(&inheriting?, &root, &outcomes)?;
     std::fs::File::create_new(&file.path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(cannot_write)?;
     super::print(format!("wrote {}\n", shown(&file.path).display()).as_bytes())?;
-    args.run_options.execute(&engine, plan_of(&text).tests, |outcome| reporter.add(outcome));
+    let written = plan_of(loader.load(&root, file.clone()));
+    args.run_options.execute(&engine, written.tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }
