@@ -146,10 +146,12 @@ pub(crate) const KNOWN: &[Key] = &[
 #[rustfmt::skip]
 pub(crate) const EXPECT: &[Key] = &[
     key("type", TEXT_PATTERN, "The plain or the qualified name."),
+    key("instance-of", TEXT_PATTERN, "The type or one of its base classes."),
     key("message", TEXT_PATTERN, "A part of the message."),
     key("notes", Sequence(&TEXT_PATTERN), "Every note but the promised one."),
     key("frames", Defined(Definition::Stack), "The whole visible stack, outermost first."),
-    key("absent", List(&FRAME_PATTERN), "Frames that may not appear."),
+    key("location", FRAME_PATTERN, "The place that a Rust panic blames."),
+    key("absent", List(&FRAME_PATTERN), "Frames that may not appear, runtime frames included."),
     key("cause", AnyOf(&[EXPECTATION, False]), "The error that this one was raised from."),
     key("context", AnyOf(&[EXPECTATION, False]), "The error that was being handled."),
     key("members", AnyOf(&[Sequence(&EXPECTATION), False]), "The errors of a group."),
@@ -166,6 +168,8 @@ pub(crate) const FRAME: &[Key] = &[
     key("comment", TEXT_PATTERN, "The comment that ends the line."),
     key("mark", Words(&["converted", "allowlisted", "none"]), "AutoGraph's mark."),
     key("hidden", Flag, "Whether `__tracebackhide__` is set."),
+    key("async", Flag, "Whether V8 printed the frame with `async`."),
+    key("new", Flag, "Whether V8 printed the frame with `new`."),
     key("printed-source", Flag, "Whether the text showed the source line."),
     key("regex", Text, "A regex for the function, or for \"function: source\"."),
 ];

@@ -10,6 +10,8 @@ use crate::toml::Node;
 #[derive(Clone, Debug)]
 pub(crate) struct Expectation {
     pub(crate) kind: Option<Text>,
+    pub(super) instance_of: Option<Text>,
+    pub(super) location: Option<FramePattern>,
     pub(super) message: Option<Text>,
     pub(super) notes: Option<(Place, Vec<Text>)>,
     pub(super) frames: Option<StackPattern>,
@@ -68,6 +70,8 @@ impl Expectation {
             .filter_map(|relation| Some(Related::read(relation, table.get(relation.key())?)));
         Ok(Expectation {
             kind: table.read("type", Text::read)?,
+            instance_of: table.read("instance-of", Text::read)?,
+            location: table.read("location", FramePattern::read)?,
             message: table.read("message", Text::read)?,
             notes: table
                 .read("notes", |notes| Ok((notes.place.clone(), notes.each(Text::read)?)))?,
@@ -80,6 +84,8 @@ impl Expectation {
     /// Whether some error could fail this. `original` counts only in a mode that promises one.
     pub(crate) fn checks_something(&self, has_original: bool) -> bool {
         self.kind.is_some()
+            || self.instance_of.is_some()
+            || self.location.is_some()
             || self.message.as_ref().is_some_and(|message| message.as_literal() != Some(""))
             || self.notes.is_some()
             || self.frames.as_ref().is_some_and(|frames| !frames.matches_anything())

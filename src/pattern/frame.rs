@@ -26,8 +26,8 @@ enum Field {
     Column(Text),
     Comment(Text),
     Mark(Option<Mark>),
-    Hidden(bool),
-    PrintedSource(bool),
+    /// A key such as `hidden`, how to read it off a frame, and the value that is wanted.
+    Flag(&'static str, fn(&Frame) -> bool, bool),
     /// A regex in place of the whole `"function: source"` string.
     Whole(Text),
 }
@@ -107,10 +107,7 @@ impl FramePattern {
             Field::Column(_) => ("column", number(frame.column)),
             Field::Comment(_) => ("comment", quoted(frame.comment.as_deref())),
             Field::Mark(_) => ("mark", frame.mark.map(|mark| format!("{mark:?}").to_lowercase())),
-            Field::Hidden(_) => ("`hidden`", Some(frame.hidden.to_string())),
-            Field::PrintedSource(_) => {
-                ("`printed-source`", Some(frame.source_printed().to_string()))
-            }
+            Field::Flag(key, _, wanted) => return format!("the frame's `{key}` is {}", !wanted),
             Field::Whole(_) => ("text", quoted(Some(&whole(frame)))),
         };
         match actual {
@@ -121,7 +118,8 @@ impl FramePattern {
 }
 
 impl Field {
-    fn read(key: &str, node: &Node) -> Result<Field, Problem> {
+    fn read(key: &'static str, node: &Node) -> Result<Field, Problem> {
+        let flag = |of: fn(&Frame) -> bool| node.flag().map(|wanted| Field::Flag(key, of, wanted));
         let number = || match node.as_integer() {
             Some(number) => Ok(Text::literal(&number.to_string(), &node.place)),
             None if node.as_table().is_some() => Text::read(node),
@@ -148,8 +146,10 @@ impl Field {
                     ("none", None),
                 ],
             )?),
-            "hidden" => Field::Hidden(node.flag()?),
-            "printed-source" => Field::PrintedSource(node.flag()?),
+            "hidden" => flag(|frame| frame.hidden)?,
+            "async" => flag(|frame| frame.is_async)?,
+            "new" => flag(|frame| frame.is_constructor)?,
+            "printed-source" => flag(Frame::source_printed)?,
             _ => Field::Whole(Text::regex(node)?),
         })
     }
@@ -163,9 +163,7 @@ impl Field {
             | Field::Column(text)
             | Field::Comment(text)
             | Field::Whole(text) => Some(text),
-            Field::FileGlob(_) | Field::Mark(_) | Field::Hidden(_) | Field::PrintedSource(_) => {
-                None
-            }
+            Field::FileGlob(_) | Field::Mark(_) | Field::Flag(..) => None,
         }
     }
 
@@ -198,8 +196,7 @@ impl Field {
             Field::Column(text) => number(text, frame.column),
             Field::Comment(text) => by_rule(text, frame.comment.as_deref(), ends_in_comment),
             Field::Mark(mark) => holds(frame.mark == *mark),
-            Field::Hidden(hidden) => holds(frame.hidden == *hidden),
-            Field::PrintedSource(printed) => holds(frame.source_printed() == *printed),
+            Field::Flag(_, of, wanted) => holds(of(frame) == *wanted),
             Field::Whole(text) => {
                 text.fit(|_| false, [frame.function_name(), &whole(frame)], bound)
             }

@@ -50,15 +50,30 @@ struct Goal<'a> {
 
 enum Test<'a> {
     Type(&'a Text, &'a Trace),
+    Instance(&'a Text, &'a Trace),
+    Location(&'a FramePattern, Option<&'a Frame>),
     Within(&'a Text, &'a str),
     Stack(&'a StackPattern, &'a [Frame]),
-    Absent(&'a FramePattern, &'a [Frame]),
+    /// The visible stack, and the same with its runtime frames.
+    Absent(&'a FramePattern, [&'a [Frame]; 2]),
 }
 
 impl Expectation {
     pub(crate) fn judge(&self, error: &Trace, additions: Additions<'_>, explain: bool) -> Judged {
+        self.judge_both(error, error, additions, explain)
+    }
+
+    /// `shown` is `whole` without the frames that patterns leave out. `absent` looks at both, or
+    /// `absent = ["panic_fmt"]` could never fail.
+    pub(crate) fn judge_both(
+        &self,
+        shown: &Trace,
+        whole: &Trace,
+        additions: Additions<'_>,
+        explain: bool,
+    ) -> Judged {
         let mut gathered = Gathered { additions, goals: Vec::new(), findings: Vec::new() };
-        gathered.error(self, error, "");
+        gathered.error(self, [shown, whole], "");
         let Gathered { mut goals, findings, .. } = gathered;
         // An absent frame binds nothing, but may use what any other pattern has bound.
         goals.sort_by_key(|goal| matches!(goal.test, Test::Absent(..)));
@@ -84,11 +99,17 @@ struct Gathered<'a> {
 }
 
 impl<'a> Gathered<'a> {
-    fn error(&mut self, expected: &'a Expectation, error: &'a Trace, prefix: &str) {
+    fn error(&mut self, expected: &'a Expectation, [error, whole]: [&'a Trace; 2], prefix: &str) {
         let mut add =
             |key: &str, test| self.goals.push(Goal { subject: format!("{prefix}{key}"), test });
         if let Some(kind) = &expected.kind {
             add("type", Test::Type(kind, error));
+        }
+        if let Some(base) = &expected.instance_of {
+            add("instance-of", Test::Instance(base, error));
+        }
+        if let Some(location) = &expected.location {
+            add("location", Test::Location(location, error.location.as_deref()));
         }
         if let Some(message) = &expected.message {
             add("message", Test::Within(message, &error.message));
@@ -97,7 +118,7 @@ impl<'a> Gathered<'a> {
             add("frames", Test::Stack(frames, &error.frames));
         }
         for pattern in &expected.absent {
-            add("absent", Test::Absent(pattern, &error.frames));
+            add("absent", Test::Absent(pattern, [&error.frames, &whole.frames]));
         }
         if let Some((place, patterns)) = &expected.notes {
             let notes: Vec<&String> =
@@ -117,20 +138,22 @@ impl<'a> Gathered<'a> {
             }
         }
         for related in &expected.related {
-            self.related(related, error, prefix);
+            self.related(related, [error, whole], prefix);
         }
     }
 
-    fn related(&mut self, related: &'a Related, error: &'a Trace, prefix: &str) {
-        let chain = self.additions.chain_of(error);
-        let found: Vec<&Trace> = match related.relation {
-            Relation::Original if self.additions.original.is_none() => return,
-            Relation::Original => self.additions.original_of(error).into_iter().collect(),
-            Relation::Cause => chain.cause.as_deref().into_iter().collect(),
-            Relation::Context => chain.context.as_deref().into_iter().collect(),
+    fn related(&mut self, related: &'a Related, error: [&'a Trace; 2], prefix: &str) {
+        let additions = self.additions;
+        if related.relation == Relation::Original && additions.original.is_none() {
+            return;
+        }
+        let [found, whole]: [Vec<&Trace>; 2] = error.map(|error| match related.relation {
+            Relation::Original => additions.original_of(error).into_iter().collect(),
+            Relation::Cause => additions.chain_of(error).cause.as_deref().into_iter().collect(),
+            Relation::Context => additions.chain_of(error).context.as_deref().into_iter().collect(),
             Relation::Members => error.members.iter().collect(),
             Relation::Embedded => error.embedded.iter().collect(),
-        };
+        });
         let (key, wanted) = (related.relation.key(), related.expected.len());
         if found.len() < wanted || (found.len() > wanted && !related.open_ended) {
             let headline = match (related.relation.is_list(), found.len()) {
@@ -146,12 +169,12 @@ impl<'a> Gathered<'a> {
             );
             return;
         }
-        for (index, (expected, error)) in related.expected.iter().zip(found).enumerate() {
+        for (index, expected) in related.expected.iter().enumerate() {
             let prefix = match related.open_ended {
                 true => format!("{prefix}{key}."),
                 false => format!("{prefix}{key}[{index}]."),
             };
-            self.error(expected, error, &prefix);
+            self.error(expected, [found[index], whole[index]], &prefix);
         }
     }
 }
@@ -212,13 +235,15 @@ impl<'a> Goal<'a> {
     fn fit_directly(&self, bound: &Bindings) -> Result<Bindings, Miss> {
         match self.test {
             Test::Type(text, error) => text.fit_type(error, bound),
+            Test::Instance(text, error) => text.fit_instance(error, bound),
+            Test::Location(pattern, Some(at)) => pattern.fit(at, bound).map_err(|miss| miss.miss),
             Test::Within(text, actual) => text.fit_within(actual, bound),
-            Test::Absent(pattern, frames)
-                if frames.iter().all(|frame| pattern.fit(frame, bound).is_err()) =>
+            Test::Absent(pattern, stacks)
+                if stacks.into_iter().flatten().all(|frame| pattern.fit(frame, bound).is_err()) =>
             {
                 Ok(bound.clone())
             }
-            Test::Absent(..) | Test::Stack(..) => Err(Miss::Differs),
+            Test::Absent(..) | Test::Stack(..) | Test::Location(_, None) => Err(Miss::Differs),
         }
     }
 
@@ -228,14 +253,33 @@ impl<'a> Goal<'a> {
             Test::Type(_, error) => {
                 (format!("expected {wanted}, found {}", error.summary()), Vec::new())
             }
+            Test::Instance(_, error @ Trace { bases: None, .. }) => {
+                let headline = format!(
+                    "{}: the type is not {wanted}, and the base classes of a printed error are not known: {}",
+                    self.subject,
+                    error.summary()
+                );
+                let finding = Finding::new(Rule::CannotCheck, headline).at(self.place());
+                return finding.helping("name the type itself, or capture the live exception");
+            }
+            Test::Instance(_, error @ Trace { bases: Some(bases), .. }) => (
+                format!("expected {wanted}, found {}", error.summary()),
+                vec![Row::new(Sign::Context, format!("its bases: {}", bases.join(", ")))],
+            ),
+            Test::Location(_, None) => ("the error names no location".to_owned(), Vec::new()),
+            Test::Location(pattern, Some(at)) => {
+                let why = pattern.fit(at, bound).err().map(|miss| pattern.explain(at, &miss));
+                let reason = format!("does not match {wanted}: {}", why.unwrap_or_default());
+                (reason, vec![Row::frame(Sign::Fault, at)])
+            }
             Test::Within(_, "") => (format!("expected {wanted}, but it is empty"), Vec::new()),
             Test::Within(_, actual) => {
                 (format!("{wanted} is not in the text"), Row::lines(Sign::Fault, actual).collect())
             }
-            Test::Absent(pattern, frames) => {
-                let sign = |frame| {
-                    if pattern.fit(frame, bound).is_ok() { Sign::Fault } else { Sign::Context }
-                };
+            Test::Absent(pattern, [shown, whole]) => {
+                let fits = |frame| pattern.fit(frame, bound).is_ok();
+                let frames = if shown.iter().any(fits) { shown } else { whole };
+                let sign = |frame| if fits(frame) { Sign::Fault } else { Sign::Context };
                 (
                     format!("{wanted} is in the stack"),
                     frames.iter().map(|frame| Row::frame(sign(frame), frame)).collect(),
@@ -254,17 +298,17 @@ impl<'a> Goal<'a> {
 
     fn binds(&self) -> bool {
         match self.test {
-            Test::Type(text, _) | Test::Within(text, _) => text.binds(),
+            Test::Type(text, _) | Test::Instance(text, _) | Test::Within(text, _) => text.binds(),
             Test::Stack(pattern, _) => pattern.frame_patterns().any(FramePattern::binds),
-            Test::Absent(pattern, _) => pattern.binds(),
+            Test::Absent(pattern, _) | Test::Location(pattern, _) => pattern.binds(),
         }
     }
 
     fn place(&self) -> &Place {
         match self.test {
-            Test::Type(text, _) | Test::Within(text, _) => &text.place,
+            Test::Type(text, _) | Test::Instance(text, _) | Test::Within(text, _) => &text.place,
             Test::Stack(pattern, _) => &pattern.place,
-            Test::Absent(pattern, _) => &pattern.place,
+            Test::Absent(pattern, _) | Test::Location(pattern, _) => &pattern.place,
         }
     }
 }
@@ -301,4 +345,53 @@ fn solve(
         Ok(if solution.is_some() { Verdict::Accept } else { Verdict::WrongBindings })
     })?;
     Ok(solution)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::toml::Node;
+
+    fn findings(expect: &str, error: &Trace) -> Vec<(Rule, String)> {
+        let expect = Expectation::read(&Node::parse("case".into(), expect).unwrap()).unwrap();
+        let judged = expect.judge(error, Additions::default(), false);
+        judged.findings.into_iter().map(|finding| (finding.rule, finding.headline)).collect()
+    }
+
+    #[track_caller]
+    fn fails(expect: &str, error: &Trace, rule: Rule, says: &str) {
+        let found = findings(expect, error);
+        assert!(found.len() == 1 && found[0].0 == rule && found[0].1.contains(says), "{found:?}");
+    }
+
+    #[test]
+    fn instance_of_needs_the_bases_unless_the_type_itself_matches() {
+        let mut error = Trace::new("KeyError", "", vec![]);
+        assert_eq!(findings("{ instance-of = 'KeyError', frames = [] }", &error), []);
+        fails("{ instance-of = 'LookupError' }", &error, Rule::CannotCheck, "are not known");
+        error.bases = Some(vec!["builtins.LookupError".into(), "builtins.Exception".into()]);
+        for base in ["'LookupError'", "'builtins.Exception'", "{ regex = '^Look' }"] {
+            assert_eq!(findings(&format!("{{ instance-of = {base} }}"), &error), []);
+        }
+        fails("{ instance-of = 'Error' }", &error, Rule::Pattern, "found KeyError");
+    }
+
+    #[test]
+    fn location_is_one_frame() {
+        let (expect, mut error) = ("{ location = { file = 'a.rs', line = 3 } }", Trace::default());
+        fails(expect, &error, Rule::Pattern, "names no location");
+        error.location = Some(Frame::new("f", "src/a.rs", 4).into());
+        fails(expect, &error, Rule::Pattern, "line is 4");
+        error.location = Some(Frame::new("f", "src/a.rs", 3).into());
+        assert_eq!(findings(expect, &error), []);
+    }
+
+    #[test]
+    fn async_and_new_are_flags_of_a_frame() {
+        let frame = Frame { is_async: true, ..Frame::new("f", "a.js", 1) };
+        let error = Trace::new("Error", "", vec![frame]);
+        assert_eq!(findings("{ frames = [{ async = true, new = false }] }", &error), []);
+        fails("{ frames = [{ async = false }] }", &error, Rule::Pattern, "`async` is true");
+        fails("{ frames = [{ new = true }] }", &error, Rule::Pattern, "`new` is false");
+    }
 }

@@ -138,6 +138,18 @@ impl Text {
         self.fit(|name| error.has_type(name), error.type_names(), bound)
     }
 
+    /// Matches the error's type, or else one of its base classes.
+    pub(super) fn fit_instance(
+        &self,
+        error: &crate::Trace,
+        bound: &Bindings,
+    ) -> Result<Bindings, Miss> {
+        let bases = error.bases.iter().flatten().map(|base| crate::Trace::new(base, "", vec![]));
+        bases.fold(self.fit_type(error, bound), |so_far, base| {
+            so_far.or_else(|miss| self.fit_type(&base, bound).map_err(|_| miss))
+        })
+    }
+
     pub(crate) fn names_type_of(&self, error: &crate::Trace) -> bool {
         self.fit_type(error, &Bindings::default()).is_ok()
     }
