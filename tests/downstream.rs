@@ -1,15 +1,14 @@
 //! A new crate that depends on trytrace by a git URL, under Cargo, nextest and cargo-insta.
 //!
-//! One test, since every step shares one build. `.ci/run` installs nextest and cargo-insta; where
-//! one is missing elsewhere, its steps are left out.
-
-#![cfg(feature = "cli")]
+//! The test of a plugin that is not installed shows as ignored, and fails if it is run anyway.
+//! `.ci/run` installs both plugins, and sets `REQUIRE_CARGO_PLUGINS` so that neither is ignored.
 
 mod support;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
+use libtest_mimic::{Arguments, Trial};
 use support::{PYTHON, Project, REPOSITORY, Ran};
 
 const CASE: &str = "source = '''\ndef step():\n    raise ValueError('one')\nstep()\n'''\n\
@@ -37,6 +36,7 @@ fn repository() -> PathBuf {
     };
     git(&["init"]);
     git(&["--work-tree", ".", "add", "Cargo.toml", "docs", "src", "tests/tracebacks.rs"]);
+    git(&["--work-tree", ".", "add", "tests/downstream.rs"]);
     git(&["--work-tree", ".", "commit", "--message", "Release"]);
     folder
 }
@@ -70,29 +70,40 @@ impl Downstream {
         Ran::of(&mut self.command(words))
     }
 
-    fn has_plugin(&self, name: &str) -> bool {
-        let is_installed = self.cargo(&format!("{name} --version")).code == Some(0);
-        assert!(
-            is_installed || std::env::var_os("REQUIRE_CARGO_PLUGINS").is_none(),
-            "cargo-{name} is missing"
-        );
-        is_installed
+    /// The same with its snapshots recorded, and a second case that is skipped.
+    fn recorded() -> Downstream {
+        let downstream = Downstream::new();
+        Ran::of(downstream.command("test").env("INSTA_UPDATE", "always")).exits(0);
+        downstream.0.write("cases/skipped.toml", format!("requires = ['python<3']\n{CASE}"));
+        downstream
     }
 }
 
-#[test]
-fn a_new_crate_records_passes_and_fails() {
+fn main() -> ExitCode {
+    let trial = |name: &str, test: fn()| {
+        Trial::test(name, move || {
+            // The tests share one repository and one build, also across nextest's processes.
+            std::fs::create_dir_all(workshop())?;
+            let turn = std::fs::File::create(workshop().join("lock"))?;
+            turn.lock()?;
+            test();
+            Ok(())
+        })
+    };
+    let lacks = |plugin: &str| {
+        std::env::var_os("REQUIRE_CARGO_PLUGINS").is_none()
+            && Ran::of(Command::new(env!("CARGO")).args([plugin, "--version"])).code != Some(0)
+    };
+    let trials = vec![
+        trial("under_cargo_test", under_cargo_test),
+        trial("under_nextest", under_nextest).with_ignored_flag(lacks("nextest")),
+        trial("under_cargo_insta", under_cargo_insta).with_ignored_flag(lacks("insta")),
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn under_cargo_test() {
     let downstream = Downstream::new();
-    under_cargo_test(&downstream);
-    if downstream.has_plugin("nextest") {
-        under_nextest(&downstream);
-    }
-    if downstream.has_plugin("insta") {
-        under_cargo_insta(&downstream);
-    }
-}
-
-fn under_cargo_test(downstream: &Downstream) {
     let project = &downstream.0;
     let test = |words: &str| downstream.cargo(&format!("test --test tracebacks -- {words}"));
     test("")
@@ -119,10 +130,10 @@ fn under_cargo_test(downstream: &Downstream) {
     test("--exact mapped::loud").exits(101).says("needs the `source-map` feature");
     // An exact name loads one file, so the broken one is not even counted.
     test("--exact case::loud").exits(0).says("1 filtered out");
-    std::fs::remove_file(project.path("cases/mapped.toml")).unwrap();
 }
 
-fn under_nextest(downstream: &Downstream) {
+fn under_nextest() {
+    let downstream = Downstream::recorded();
     let project = &downstream.0;
     let listed = downstream.cargo("nextest run --status-level skip");
     listed.exits(0).says("2 passed, 2 skipped").says("skipped::loud (skipped: requires python<3");
@@ -153,10 +164,10 @@ fn under_nextest(downstream: &Downstream) {
     Ran::of(downstream.command("nextest run").env("CI", "true"))
         .exits(100)
         .says("snapshots/gone.snap");
-    std::fs::remove_file(project.path("snapshots/gone.snap")).unwrap();
 }
 
-fn under_cargo_insta(downstream: &Downstream) {
+fn under_cargo_insta() {
+    let downstream = Downstream::recorded();
     let project = &downstream.0;
     project.edit("cases/case.toml", "one", "two");
     downstream.cargo("insta test --check").exits(1);

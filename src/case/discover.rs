@@ -10,6 +10,7 @@ use crate::problem::Problem;
 pub(super) const SHARED_SETTINGS: &str = "trytrace.toml";
 /// TOML files that belong to the programs under test.
 const MANIFESTS: &[&str] = &["Cargo.toml", "pyproject.toml"];
+/// Files that stand at the top of a project.
 const PROJECT_MARKS: &[&str] =
     &["Cargo.toml", "pyproject.toml", "setup.py", "package.json", ".git"];
 
@@ -49,8 +50,8 @@ impl CaseFile {
 }
 
 impl Listing {
-    /// One for `given`, and one for each folder named `cases` under it, which is a root of its own.
-    /// Of several, those with no case are left out.
+    /// The cases under `given`, by suite: each folder named `cases` in it is a suite of its own.
+    /// If there is no case at all, the result is one empty listing.
     pub(crate) fn all_under(given: &Path) -> Result<Vec<Listing>, Problem> {
         let (mut pending, mut listings) = (vec![given.to_owned()], Vec::new());
         while let Some(next) = pending.pop() {
@@ -130,6 +131,8 @@ impl Root {
                 }
                 Err(error) => error,
             };
+            // A dangling link to a folder of cases, such as a submodule, must not look like their
+            // deletion. Its snapshots tell it from any other dangling link.
             let had_cases = |link: &Path| {
                 link.strip_prefix(&self.folder)
                     .is_ok_and(|name| self.snapshots().join(name).is_dir())
@@ -169,7 +172,7 @@ fn is_case(path: &Path) -> bool {
         && !MANIFESTS.contains(&&*name)
 }
 
-/// Whether a folder or file is some tool's, and holds nothing that people write.
+/// Whether a file or folder is hidden, or is a tool's, as `target` and `node_modules` are.
 pub(crate) fn is_passed_over(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     // Build folders and environments mark themselves with these two files.

@@ -20,7 +20,7 @@ use crate::trace::printable;
 pub(super) struct Output {
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ReportFormat,
     /// Also write a JUnit report to this file
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub(super) struct Output {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum ReportFormat {
     /// For people
     #[default]
     Human,
@@ -53,7 +53,7 @@ pub(super) struct Reporter<'a> {
     tally: Tally,
     began: Instant,
     /// What went wrong with standard output, after which nothing more is printed.
-    broken: Option<io::Error>,
+    write_error: Option<io::Error>,
 }
 
 #[derive(Default)]
@@ -87,7 +87,7 @@ impl<'a> Reporter<'a> {
             failures: Vec::new(),
             tally: Tally::default(),
             began: Instant::now(),
-            broken: None,
+            write_error: None,
         }
     }
 
@@ -107,11 +107,11 @@ impl<'a> Reporter<'a> {
         self.tally.recorded += usize::from(outcome.recorded);
 
         let next_steps = || (self.next_steps)(&outcome.identity);
-        if self.output.junit.is_some() || self.output.format == Format::Junit {
+        if self.output.junit.is_some() || self.output.format == ReportFormat::Junit {
             self.junit.add(&outcome, || Painter { colour: false }.failure(&outcome, &next_steps()));
         }
         match self.output.format {
-            Format::Human => {
+            ReportFormat::Human => {
                 let mut text = self.status_line(&outcome);
                 match outcome.findings.is_empty() {
                     true => text += &self.painter.rows(&outcome.attempts),
@@ -122,16 +122,17 @@ impl<'a> Reporter<'a> {
                 }
                 self.print(|out| out.write_all(text.as_bytes()));
             }
-            Format::Json => self.print(|out| json::write(out, &outcome)),
-            Format::Github if outcome.status != Status::Passed => {
+            ReportFormat::Json => self.print(|out| json::write(out, &outcome)),
+            ReportFormat::Github if outcome.status != Status::Passed => {
                 let lines = github::annotations(&outcome, &next_steps().rerun);
                 self.print(|out| out.write_all(lines.as_bytes()));
             }
-            Format::Github | Format::Junit => {}
+            ReportFormat::Github | ReportFormat::Junit => {}
         }
         self.progress.inc(1);
-        // With nobody reading, only the exit code is still wanted, and one failure settles that.
-        let is_settled = self.broken.is_some()
+        // After `trytrace run | head` has closed the pipe, only the exit code is still wanted.
+        // One failure decides that, so the other tests need not run.
+        let is_settled = self.write_error.is_some()
             && self.output.junit.is_none()
             && self.tally.failed + self.tally.errors > 0;
         if is_settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -146,23 +147,23 @@ impl<'a> Reporter<'a> {
                 self.painter.paint(Style::new().bold(), format!("---- {} ----", printable(name)));
             text += &format!("\n{heading}\n{failure}");
         }
-        let junit = std::mem::take(&mut self.junit);
+        let junit = std::mem::take(&mut self.junit).into_xml()?;
         match self.output.format {
-            Format::Human | Format::Github => {
+            ReportFormat::Human | ReportFormat::Github => {
                 text += &self.summary();
                 self.print(|out| out.write_all(text.as_bytes()));
             }
-            Format::Junit => self.print(|out| junit.write(out)),
-            Format::Json => {}
+            ReportFormat::Junit => self.print(|out| out.write_all(junit.as_bytes())),
+            ReportFormat::Json => {}
         }
         if let Some(path) = &self.output.junit {
             let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-            let written = folder
-                .and_then(|()| std::fs::File::create(path))
-                .and_then(|file| junit.write(file));
+            let written = folder.and_then(|()| std::fs::write(path, junit));
             written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
-        if let Some(error) = self.broken.filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        if let Some(error) =
+            self.write_error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
             return Err(format!("cannot write the report: {error}").into());
         }
         Ok(ExitCode::from(match self.tally {
@@ -172,8 +173,8 @@ impl<'a> Reporter<'a> {
         }))
     }
 
-    pub(super) fn is_unheard(&self) -> bool {
-        self.broken.is_some()
+    pub(super) fn is_output_closed(&self) -> bool {
+        self.write_error.is_some()
     }
 
     fn status_line(&self, outcome: &Outcome) -> String {
@@ -214,9 +215,9 @@ impl<'a> Reporter<'a> {
     }
 
     fn print(&mut self, write: impl FnOnce(&mut io::StdoutLock<'static>) -> io::Result<()>) {
-        if self.broken.is_none() {
+        if self.write_error.is_none() {
             let mut out = io::stdout().lock();
-            self.broken =
+            self.write_error =
                 self.progress.suspend(|| write(&mut out).and_then(|()| out.flush())).err();
         }
     }

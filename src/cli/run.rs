@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Exit;
 use super::execute::RunOptions;
 use super::reporter::{Output, Reporter};
-pub(super) use crate::case::Listing;
+use crate::case::Listing;
 use crate::check::snapshot::{Policy, is_ci};
 use crate::engine::{Engine, Plan, Test};
 use crate::finding::Identity;
@@ -60,7 +60,7 @@ pub(super) fn run(args: &Args) -> Exit {
         }
         tests.append(&mut plan.tests);
     }
-    args.refuse_idle_selectors(&tests)?;
+    args.refuse_empty_selection(&tests)?;
     tests.retain(|test| args.selects(test));
     if args.list {
         return list(&tests);
@@ -83,38 +83,34 @@ fn list(tests: &[Test]) -> Exit {
         .map_or(Ok(std::process::ExitCode::SUCCESS), |problem| Err(problem.clone().into()))
 }
 
-/// The case files that `paths` name, each once, by their root.
-pub(super) fn list_cases(paths: &[PathBuf]) -> Result<Vec<Listing>, Problem> {
-    let mut listings: Vec<Listing> = Vec::new();
-    let mut seen = HashSet::new();
-    for given in paths {
-        for mut found in Listing::all_under(given)? {
-            if found.files.is_empty() {
-                return Err(Problem::new(format!("there are no cases in {}", given.display())));
-            }
-            found.files.retain(|file| seen.insert(file.path.clone()));
-            let Some(listing) = listings.iter_mut().find(|listing| listing.root == found.root)
-            else {
-                listings.push(found);
-                continue;
-            };
-            listing.files.append(&mut found.files);
-            if found.is_whole() {
-                listing.path = found.path;
-            }
-        }
-    }
-    Ok(listings)
-}
-
 impl Args {
     pub(super) fn engine(&self, watch: bool) -> Result<Engine, Problem> {
         let policy = if self.update { Policy::UPDATE } else { Policy::from_environment()? };
         Ok(self.run_options.engine(policy, self.explain, watch))
     }
 
+    /// The case files that the paths name, each once, grouped by suite.
     pub(super) fn listings(&self) -> Result<Vec<Listing>, Problem> {
-        list_cases(&self.paths)
+        let mut listings: Vec<Listing> = Vec::new();
+        let mut seen = HashSet::new();
+        for given in &self.paths {
+            for mut found in Listing::all_under(given)? {
+                if found.files.is_empty() {
+                    return Err(Problem::new(format!("there are no cases in {}", given.display())));
+                }
+                found.files.retain(|file| seen.insert(file.path.clone()));
+                let Some(listing) = listings.iter_mut().find(|listing| listing.root == found.root)
+                else {
+                    listings.push(found);
+                    continue;
+                };
+                listing.files.append(&mut found.files);
+                if found.is_whole() {
+                    listing.path = found.path;
+                }
+            }
+        }
+        Ok(listings)
     }
 
     pub(super) fn selects(&self, test: &Test) -> bool {
@@ -130,8 +126,9 @@ impl Args {
             && (self.mode.is_empty() || has_mode || test.problem().is_some())
     }
 
-    /// A selector that picks nothing is a slip. An empty shard is not: a small suite has some.
-    pub(super) fn refuse_idle_selectors(&self, tests: &[Test]) -> Result<(), Problem> {
+    /// A `--filter` or `--mode` that selects nothing is probably a typo. An empty shard is allowed,
+    /// since a small suite has some.
+    pub(super) fn refuse_empty_selection(&self, tests: &[Test]) -> Result<(), Problem> {
         let mut modes: Vec<&str> =
             tests.iter().filter_map(|test| test.identity.mode.as_deref()).collect();
         modes.sort_unstable();
@@ -152,7 +149,7 @@ impl Args {
 
     pub(super) fn next_steps(&self, test: &Identity, engine: &Engine) -> NextSteps {
         let path = |path| shown(path).display().to_string();
-        // The path of a case gives the same root only if the root is found by its name.
+        // A case's own path leads back to the root only if the root is named `cases`.
         let selection = match (test.root.ends_with("cases"), &test.mode) {
             (true, Some(mode)) => vec![path(&test.path), "--mode".to_owned(), mode.clone()],
             (true, None) => vec![path(&test.path)],

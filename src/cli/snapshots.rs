@@ -41,7 +41,7 @@ pub(super) fn reject(args: &Pending) -> Exit {
 
 pub(super) fn prune(args: &Prune) -> Exit {
     let stale = args.scope.collect(|root, _| {
-        // By the cases that exist, so every one is loaded, whatever part is to be pruned.
+        // Only a loaded case tells which modes it has, and so which snapshots it uses.
         let files = root.all_cases()?;
         if files.is_empty() && !root.folder.ends_with("cases") {
             return Err(Problem::new(format!(
@@ -73,7 +73,7 @@ pub(super) fn review(args: &Pending) -> Exit {
         let body = |path: &Path| {
             Ok::<_, Problem>(snapshot::read(path)?.map(|stored| stored.body).unwrap_or_default())
         };
-        // A damaged snapshot is what a pending one may be there to replace.
+        // If the old snapshot is damaged, the pending one is shown as wholly new.
         let rows =
             snapshot::difference(&body(&path.with_extension("")).unwrap_or_default(), &body(path)?);
         let heading =
@@ -144,7 +144,7 @@ impl Pending {
     }
 }
 
-/// One file's trouble does not keep the others from being dealt with.
+/// Calls `act` on every file, even after it has failed on one, and lists those that are `done`.
 fn each(files: &[PathBuf], done: &str, act: fn(&Path) -> Result<(), Problem>) -> Exit {
     let results: Vec<_> =
         files.iter().map(|path| act(path).map(|()| format!("{done} {}\n", name(path)))).collect();

@@ -15,7 +15,7 @@ pub(crate) fn annotations(outcome: &Outcome, rerun: &str) -> String {
         annotate(&mut lines, "notice", case, 1, &format!("{name} skipped"), &printable(reason));
     }
     for finding in &outcome.findings {
-        // A preset is no file in the repository.
+        // A built-in preset has a name for its path, and GitHub could not show that file.
         let place = finding.place.as_ref().filter(|place| place.path().is_absolute());
         let (file, line) = place.map_or((case.as_path(), 1), |place| (place.path(), place.line()));
         let message = format!("{finding}\nrerun: {}", printable(rerun));

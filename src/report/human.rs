@@ -9,7 +9,7 @@ use crate::finding::{Finding, Outcome, Row, Rule, Sign, clipped};
 use crate::paths::shown;
 use crate::trace::printable;
 
-/// The commands that a failure ends with, as each front spells them.
+/// The commands that a failure ends with, which differ between Cargo and the `trytrace` command.
 pub(crate) struct NextSteps {
     pub(crate) rerun: String,
     pub(crate) update: String,
@@ -83,8 +83,8 @@ impl Painter {
         text
     }
 
-    /// The bar keeps a line of the user's text from starting a line of ours, where a CI runner
-    /// would take it for a command.
+    /// Each row starts with a bar, since GitHub's runner obeys a line that starts with `::`, and a
+    /// program's message may have one.
     pub(crate) fn rows(self, rows: &[Row]) -> String {
         let mut text = String::new();
         for row in rows {
@@ -105,7 +105,7 @@ impl Painter {
     }
 }
 
-/// `words` as a shell reads them back.
+/// `words` as one command, quoted for a shell.
 pub(crate) fn command_line<'w>(words: impl IntoIterator<Item = &'w str>) -> String {
     let quoted =
         |word| shlex::try_quote(word).map_or(format!("{word:?}"), |quoted| quoted.into_owned());

@@ -1,4 +1,4 @@
-//! One test a line, for programs.
+//! Outcomes as JSON Lines, with one test on each line.
 
 use std::io::{self, Write};
 
@@ -12,7 +12,7 @@ use crate::trace::Trace;
 struct Line<'a> {
     test: &'a str,
     status: &'static str,
-    findings: Vec<Finding<'a>>,
+    findings: Vec<LineFinding<'a>>,
     trace: Option<&'a Trace>,
     /// Why it was skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -22,7 +22,7 @@ struct Line<'a> {
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
+struct LineFinding<'a> {
     rule: &'a str,
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,7 +38,7 @@ pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
         Status::Skipped(reason) => ("skipped", Some(reason.as_str())),
         Status::Error => ("error", None),
     };
-    let findings = outcome.findings.iter().map(|finding| Finding {
+    let findings = outcome.findings.iter().map(|finding| LineFinding {
         rule: finding.rule.name(),
         message: finding.to_string(),
         file: finding

@@ -1,6 +1,6 @@
 //! A JUnit report, which is written whole at the end.
 
-use std::io::{self, Write};
+use std::io;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
@@ -20,29 +20,31 @@ impl Junit {
             Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
         };
         if let Status::Skipped(reason) = &outcome.status {
-            status.set_message(legal(&printable(reason)));
+            status.set_message(line(reason));
         } else if let Some(first) = outcome.findings.first() {
             status
                 .set_type(first.rule.name())
-                .set_message(legal(&printable(&first.headline)))
+                .set_message(line(&first.headline))
                 .set_description(legal(&details()));
         }
-        let mut test = TestCase::new(legal(&printable(&outcome.identity.name)), status);
-        test.set_classname(legal(&printable(&outcome.identity.case))).set_time(outcome.duration);
+        let mut test = TestCase::new(line(&outcome.identity.name), status);
+        test.set_classname(line(&outcome.identity.case)).set_time(outcome.duration);
         self.0.push(test);
     }
 
-    pub(crate) fn write(&self, out: impl Write) -> io::Result<()> {
-        let mut tests = self.0.clone();
+    pub(crate) fn into_xml(self) -> io::Result<String> {
+        let mut tests = self.0;
         tests.sort_by(|a, b| a.name.as_str().cmp(b.name.as_str()));
         let mut suite = TestSuite::new("trytrace");
         suite.add_test_cases(tests);
         let mut report = Report::new("trytrace");
         report.add_test_suite(suite);
-        // Through a string, so that a closed pipe or a full disk stays the I/O error that it is.
-        let text = report.to_string().map_err(io::Error::other)?;
-        { out }.write_all(text.as_bytes())
+        report.to_string().map_err(io::Error::other)
     }
+}
+
+fn line(text: &str) -> String {
+    legal(&printable(text))
 }
 
 /// XML has no way to write these two characters.

@@ -42,10 +42,17 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
 }
 
 #[track_caller]
-fn assert_nothing_left(project: &Project) {
+fn assert_no_folder_left(project: &Project) {
     assert_eq!(std::fs::read_dir(project.temp()).unwrap().count(), 0, "a scratch folder is left");
-    for pid in std::fs::read_to_string(project.path("pids")).unwrap_or_default().split_whitespace()
-    {
+}
+
+/// For a project made by `spawning`.
+#[track_caller]
+fn assert_nothing_left(project: &Project) {
+    assert_no_folder_left(project);
+    let pids = project.read("pids");
+    assert_eq!(pids.split_whitespace().count(), 6, "the program did not start its children");
+    for pid in pids.split_whitespace() {
         let is_gone = || {
             std::fs::read_to_string(format!("/proc/{pid}/stat"))
                 .map_or(true, |stat| stat.contains(") Z "))
@@ -128,7 +135,7 @@ fn each_misbehaviour_gets_its_verdict_and_harms_no_other_test() {
         assert_eq!(test["status"], if message.is_empty() { "passed" } else { "failed" }, "{test}");
         assert!(test["findings"].to_string().contains(message), "{test}");
     }
-    assert_nothing_left(&project);
+    assert_no_folder_left(&project);
 }
 
 #[test]
@@ -152,7 +159,7 @@ fn a_closed_pipe_keeps_the_verdict() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         assert_eq!(Ran::of(project.command("run").stdout(writer)).exits(code).stderr, "");
-        assert_nothing_left(&project);
+        assert_no_folder_left(&project);
     }
 }
 

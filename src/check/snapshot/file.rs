@@ -29,7 +29,8 @@ pub(crate) fn read(path: &Path) -> Result<Option<Stored>, Problem> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         text => text.map_err(|error| damaged(&error))?,
     };
-    // insta would take any of these for an old format, with an empty body.
+    // insta reports none of these faults. It would read such a file as an old format of its own,
+    // with an empty body.
     let is_marker = |line: &str| {
         ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
     };

@@ -1,4 +1,4 @@
-//! Holds a trace against its insta snapshot, and records the new one as the policy says.
+//! Compares a trace with its insta snapshot, and records the new one as the policy says.
 
 mod file;
 mod policy;
@@ -15,7 +15,7 @@ use crate::problem::Problem;
 
 #[cfg(feature = "cli")]
 pub(crate) use file::{accept, read, remove};
-use policy::Write;
+use policy::Destination;
 pub(crate) use policy::{Policy, is_ci};
 pub(crate) use render::render;
 pub(crate) use store::Store;
@@ -37,13 +37,13 @@ pub(crate) struct Checked {
 
 impl Snapshot<'_> {
     pub(crate) fn check(&self, body: &str, policy: Policy) -> Result<Checked, Problem> {
+        let path = shown(&self.path).display();
         let stored = match file::read(&self.path) {
-            // Writing it anew is how a damaged snapshot is mended.
+            // An update replaces a damaged snapshot, such as one with merge markers.
             Err(_) if policy.overwrites() => None,
             stored => stored?,
         };
         if let Some(format) = stored.as_ref().and_then(|stored| stored.later_format) {
-            let path = shown(&self.path).display();
             return Err(Problem::new(format!(
                 "{path} is in format {format}, which needs a later trytrace"
             )));
@@ -51,25 +51,23 @@ impl Snapshot<'_> {
         if let Some(source) = stored.as_ref().and_then(|stored| stored.source.as_deref())
             && self.store.belongs_to_neighbour(&self.path, source)
         {
-            let path = shown(&self.path).display();
             return Err(Problem::new(format!(
                 "{path} is the snapshot of {source} in another suite: rename one of the cases"
             )));
         }
         let old = stored.map(|stored| stored.body);
         let matches = old.as_deref() == Some(body);
-        let write = policy.write(old.is_some(), matches);
+        let destination = policy.destination(old.is_some(), matches);
         let write_to =
             |path: &Path| file::write(path, &self.store.source_of(self.case), self.test, body);
-        if write == Write::InPlace {
+        if destination == Destination::InPlace {
             write_to(&self.path)?;
         }
-        if matches || write == Write::InPlace {
+        if matches || destination == Destination::InPlace {
             self.discard_pending(policy);
             return Ok(Checked { finding: None, recorded: !matches });
         }
 
-        let path = shown(&self.path).display();
         let headline = match old {
             Some(_) => {
                 format!("the trace passes its other checks, but differs from the snapshot {path}")
@@ -78,8 +76,9 @@ impl Snapshot<'_> {
         };
         let mut finding = Finding::new(Rule::Snapshot, headline)
             .showing(difference(old.as_deref().unwrap_or_default(), body));
-        // In a read-only checkout the difference is still the verdict, and nothing excuses it.
-        if write == Write::Pending
+        // `cargo insta test` excuses a mismatch because it reviews the pending file afterwards.
+        // If that file cannot be written, the test has to fail.
+        if destination == Destination::Pending
             && let Err(problem) = write_to(&pending_path(&self.path))
         {
             finding = finding.helping(problem.message);
@@ -89,7 +88,7 @@ impl Snapshot<'_> {
         Ok(Checked { finding: Some(finding), recorded: false })
     }
 
-    /// A pending snapshot from an earlier run would be accepted along with the current ones.
+    /// Deletes the pending snapshot of an earlier run, which `accept` would otherwise take.
     pub(crate) fn discard_pending(&self, policy: Policy) {
         if !policy.is_read_only() {
             // There is usually none, and in a read-only checkout none can be accepted either.

@@ -9,6 +9,7 @@ pub(crate) struct Policy {
     pub(super) excuses_mismatch: bool,
 }
 
+/// The values of `INSTA_UPDATE`.
 #[derive(Clone, Copy, PartialEq)]
 enum Update {
     No,
@@ -18,9 +19,10 @@ enum Update {
     Force,
 }
 
+/// Where the new trace is written.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Write {
-    Nothing,
+pub(super) enum Destination {
+    Nowhere,
     Pending,
     InPlace,
 }
@@ -54,18 +56,19 @@ impl Policy {
         matches!(self.update, Update::Always | Update::Force)
     }
 
-    pub(super) fn write(self, exists: bool, matches: bool) -> Write {
+    pub(super) fn destination(self, exists: bool, matches: bool) -> Destination {
         match self.update {
-            Update::Force => Write::InPlace,
-            Update::No => Write::Nothing,
-            _ if matches => Write::Nothing,
-            Update::Always => Write::InPlace,
-            Update::Unseen if !exists => Write::InPlace,
-            Update::Unseen | Update::New => Write::Pending,
+            Update::Force => Destination::InPlace,
+            Update::No => Destination::Nowhere,
+            _ if matches => Destination::Nowhere,
+            Update::Always => Destination::InPlace,
+            Update::Unseen if !exists => Destination::InPlace,
+            Update::Unseen | Update::New => Destination::Pending,
         }
     }
 }
 
+/// Whether this is a CI run, by the variables that insta reads. Azure sets only `TF_BUILD`.
 pub(crate) fn is_ci() -> bool {
     match std::env::var("CI") {
         Ok(value) => !["", "0", "false"].contains(&value.as_str()),

@@ -10,7 +10,8 @@ use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use walkdir::WalkDir;
 
 use crate::case::Root;
-use crate::run::{SCRIPTS, is_session, linked_packages};
+use crate::language::{Language, PYTHON};
+use crate::run::{is_session, linked_packages};
 
 /// One save is several events, this close together.
 const SETTLE: Duration = Duration::from_millis(4);
@@ -18,10 +19,9 @@ const SETTLE: Duration = Duration::from_millis(4);
 const SETTLE_UNCLAIMED: Duration = Duration::from_millis(100);
 /// A file written during a round, such as a log of the report, may get its last line this late.
 const AFTERMATH: Duration = Duration::from_millis(500);
-/// Beside those of Node's scripts.
-const SOURCE_EXTENSIONS: &[&str] = &["py", "rs", "toml", "sh", "go", "java"];
 
-/// A file, whatever links lead to it. Every JAX case rests on a thousand, hence no path.
+/// A file, whatever links lead to it. Each JAX case imports a thousand files, so a case keeps
+/// these numbers in place of their paths.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct FileId(usize);
 
@@ -29,8 +29,8 @@ pub(super) struct FileId(usize);
 pub(super) struct Changes {
     pub(super) files: HashSet<FileId>,
     /// A file changed that a program with unknown inputs may read.
-    pub(super) affects_open: bool,
-    /// Something changed that any program may rest on unseen, or events were lost.
+    pub(super) affects_incomplete: bool,
+    /// Events were lost, or a file changed that any program may use without opening it in Python.
     pub(super) affects_everything: bool,
     /// What changed in a project beside cases and snapshots, and whether it began by being created.
     touched: HashMap<PathBuf, bool>,
@@ -111,7 +111,7 @@ impl Files {
         self.ids.get(path).copied()
     }
 
-    /// Starts following `path`. A file of a run's own is gone by now, and has no id.
+    /// Starts following `path`. A file in a scratch folder is gone by now, and gets no id.
     pub(super) fn follow(&mut self, path: &Path) -> notify::Result<Option<FileId>> {
         let is_scratch = || {
             path.iter().any(is_session)
@@ -155,8 +155,9 @@ impl Files {
         let mut changes = std::mem::take(&mut self.missed);
         let mut deadline = None;
         loop {
-            let is_quiet =
-                changes.files.is_empty() && !changes.affects_open && !changes.affects_everything;
+            let is_quiet = changes.files.is_empty()
+                && !changes.affects_incomplete
+                && !changes.affects_everything;
             let event = if is_quiet {
                 self.events.recv().ok()
             } else {
@@ -250,12 +251,12 @@ impl Files {
             }
             let is_output = self.outputs.contains(path) && self.round_ended.elapsed() < AFTERMATH;
             let is_snapshot = self.stores.iter().any(|store| path.starts_with(store));
-            // A case file tells of itself by its id, and is no other case's input.
+            // An edit of a case file reruns that case through its id, and affects no other.
             let is_other_case = self.known(path).is_some() && self.is_case(path);
             if is_output || is_snapshot || is_other_case {
                 continue;
             }
-            changes.affects_open |= !event.kind.is_access() || is_source(path);
+            changes.affects_incomplete |= !event.kind.is_access() || is_source(path);
             // SQLite opens a file for writing even to read it.
             let is_change = if is_folder { moves } else { !event.kind.is_access() };
             if is_change && is_in_tree && !in_round && !self.is_case(path) {
@@ -310,9 +311,7 @@ fn is_ours(entry: &walkdir::DirEntry) -> bool {
 }
 
 fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| {
-        SOURCE_EXTENSIONS.iter().chain(SCRIPTS).any(|source| extension == *source)
-    })
+    is_toml(path) || Language::of_file(path).is_some()
 }
 
 fn is_toml(path: &Path) -> bool {
@@ -320,5 +319,5 @@ fn is_toml(path: &Path) -> bool {
 }
 
 fn is_module(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "py")
+    PYTHON.has_file(path)
 }

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 
 use super::Exit;
 use super::reporter::Reporter;
-use super::run::{self, Listing};
+use super::run;
+use crate::case::Listing;
 use crate::engine::{Engine, Plan, Test};
 use crate::finding::{Identity, Status};
 use files::{Changes, FileId, Files};
@@ -21,12 +22,12 @@ pub(super) struct Args {
     run: run::Args,
 }
 
-/// What the last result of a case rests on.
+/// The files that the last result of a case depends on.
 #[derive(Default)]
 struct Inputs {
     files: HashSet<FileId>,
-    /// Its program may have read other files too, or have failed for want of one.
-    is_open: bool,
+    /// The program may have read other files too, as a Node program may, or missed one.
+    is_incomplete: bool,
 }
 
 struct Watch<'a> {
@@ -48,7 +49,7 @@ pub(super) fn run(args: &Args) -> Exit {
         watch.files.watch_suite(root)?;
     }
     let mut tests = watch.affected(listings, &Changes::default())?;
-    args.refuse_idle_selectors(&tests)?;
+    args.refuse_empty_selection(&tests)?;
     loop {
         tests.retain(|test| args.selects(test));
         if !tests.is_empty() {
@@ -82,7 +83,7 @@ impl Watch<'_> {
             listings.iter().flat_map(|listing| &listing.files).map(|file| &file.path).collect();
         self.inputs.retain(|case, inputs| {
             let is_doubtful = changes.affects_everything
-                || (inputs.is_open && changes.affects_open)
+                || (inputs.is_incomplete && changes.affects_incomplete)
                 || !inputs.files.is_disjoint(&changes.files);
             listed.contains(case) && !is_doubtful
         });
@@ -117,13 +118,13 @@ impl Watch<'_> {
             ));
             reporter.add(outcome)
         });
-        let is_heard = !reporter.is_unheard();
+        let is_read = !reporter.is_output_closed();
         reporter.finish()?;
         for (case, read, is_error) in reads {
-            self.depend(&case, read.as_deref().unwrap_or_default())?.is_open |=
+            self.depend(&case, read.as_deref().unwrap_or_default())?.is_incomplete |=
                 read.is_none() || is_error;
         }
-        Ok(is_heard)
+        Ok(is_read)
     }
 
     fn depend(&mut self, case: &Path, files: &[PathBuf]) -> notify::Result<&mut Inputs> {

@@ -1,26 +1,24 @@
-//! The front for `cargo test` and nextest.
+//! Runs a suite under `cargo test` and nextest.
+
+mod request;
 
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::builder::FalseyValueParser;
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
-use libtest_mimic::{Arguments, ColorSetting, Failed, Trial};
+use libtest_mimic::{ColorSetting, Failed, Trial};
 
 use crate::case::{Listing, Root};
 use crate::check::snapshot::{Policy, Store, is_ci};
-use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test, default_jobs};
+use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test};
 use crate::finding::Status;
 use crate::parse::Format;
 use crate::paths::shown;
 use crate::problem::Problem;
 use crate::report::human::{NextSteps, Painter, command_line};
 use crate::trace::printable;
-
-/// nextest shows nothing of a skipped test but its name, so there the reason follows this in the name.
-const SKIP_MARK: &str = " (skipped: ";
+use request::{Request, SKIP_MARK};
 
 /// A folder of case files, run as one test for each case and mode.
 ///
@@ -40,16 +38,8 @@ pub struct Suite {
     formats: Vec<Arc<dyn Format>>,
 }
 
-/// The command line, with what libtest takes and libtest-mimic does not.
-struct Request {
-    arguments: Arguments,
-    filters: Vec<String>,
-    explain: bool,
-    deny_skips: bool,
-}
-
 /// What every trial needs in order to run and report.
-struct Front {
+struct Harness {
     engine: Engine,
     painter: Painter,
     /// The name of this test binary for Cargo, if it is known.
@@ -93,23 +83,23 @@ impl Suite {
             Some(ColorSetting::Never) => Painter { colour: false },
             _ => Painter::for_stdout(),
         };
-        let (python, formats) = (self.python, self.formats);
         let options = Options {
-            python,
-            formats,
+            python: self.python,
+            formats: self.formats,
             snapshots: Policy::from_environment()?,
             explain: request.explain,
             watch: false,
         };
         let selected = plan.tests.iter().filter(|test| request.selects(test)).count();
-        let front = Arc::new(Front {
+        let harness = Arc::new(Harness {
             engine: Engine::new(options),
             painter,
             target,
             has_spare_core: Some(selected * 2) <= request.arguments.test_threads,
         });
 
-        // libtest-mimic knows one filter at most, so it only counts what ours leave out.
+        // libtest-mimic takes one filter, and libtest takes many. So the tests are selected here,
+        // and the others get a name that it is told to skip, which makes its summary count them.
         const LEFT_OUT: &str = "\0";
         let mut trials = Vec::new();
         for mut test in plan.tests {
@@ -117,7 +107,7 @@ impl Suite {
                 trials.push(Trial::test(LEFT_OUT, || Err("this test was not selected".into())));
                 continue;
             }
-            front.engine.prepare(&mut test);
+            harness.engine.prepare(&mut test);
             let mut name = test.identity.name.clone();
             let skip_reason = test.skip_reason().filter(|_| !request.deny_skips);
             match skip_reason.map(printable) {
@@ -127,8 +117,9 @@ impl Suite {
                 None => {}
             }
             let is_ignored = skip_reason.is_some();
-            let front = Arc::clone(&front);
-            trials.push(Trial::test(name, move || front.trial(test)).with_ignored_flag(is_ignored));
+            let harness = Arc::clone(&harness);
+            trials
+                .push(Trial::test(name, move || harness.trial(test)).with_ignored_flag(is_ignored));
         }
         (request.arguments.filter, request.arguments.skip) = (None, vec![LEFT_OUT.to_owned()]);
         Ok(libtest_mimic::run(&request.arguments, trials).exit_code())
@@ -137,7 +128,8 @@ impl Suite {
     fn plan(&self, request: &Request) -> Result<Plan, Problem> {
         let (root, path) = Root::enclosing(&self.path)?;
         let references = std::env::var_os("INSTA_SNAPSHOT_REFERENCES_FILE").map(PathBuf::from);
-        // nextest starts a process for each test, after one that lists them all and so references them all.
+        // nextest starts a process for each test, which should load only its own case. The process
+        // that listed the tests has already told cargo-insta which snapshots are in use.
         if let [name] = &request.filters[..]
             && request.arguments.exact
             && (references.is_none() || (is_nextest() && !request.arguments.list))
@@ -174,56 +166,7 @@ impl Suite {
     }
 }
 
-impl Request {
-    fn from_process() -> Request {
-        let flag = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
-        let matches = Arguments::command()
-            .mut_arg("filter", |filter| filter.num_args(1..).action(ArgAction::Append))
-            .mut_arg("nocapture", |nocapture| nocapture.alias("no-capture"))
-            .arg(flag("explain").help("Show the matcher's attempts"))
-            .arg(
-                flag("deny-skips")
-                    .env("TRYTRACE_DENY_SKIPS")
-                    .value_parser(FalseyValueParser::new())
-                    .help("Fail the tests whose requirements are not met"),
-            )
-            .args([flag("report-time").hide(true), flag("shuffle").hide(true)])
-            .get_matches();
-        let mut arguments =
-            Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        let from_environment = || std::env::var("RUST_TEST_THREADS").ok()?.parse().ok();
-        arguments.test_threads =
-            arguments.test_threads.or_else(from_environment).or(Some(default_jobs()));
-        if arguments.test_threads == Some(0) {
-            Arguments::command()
-                .error(clap::error::ErrorKind::InvalidValue, "--test-threads must be at least 1")
-                .exit();
-        }
-        let filters = matches.get_many::<String>("filter").unwrap_or_default();
-        Request {
-            arguments,
-            filters: filters
-                .map(|filter| filter.split(SKIP_MARK).next().unwrap_or(filter).to_owned())
-                .collect(),
-            explain: matches.get_flag("explain"),
-            deny_skips: matches.get_flag("deny-skips"),
-        }
-    }
-
-    fn selects(&self, test: &Test) -> bool {
-        let (name, exact) = (&test.identity.name, self.arguments.exact);
-        let is_skipped = self
-            .arguments
-            .skip
-            .iter()
-            .any(|skip| if exact { name == skip } else { name.contains(skip) });
-        let is_picked = self.filters.is_empty()
-            || self.filters.iter().any(|filter| test.matches(filter, exact));
-        is_picked && !is_skipped
-    }
-}
-
-impl Front {
+impl Harness {
     fn trial(&self, test: Test) -> Result<(), Failed> {
         let run = || {
             let outcome = self.engine.run(test, self.has_spare_core);
@@ -261,7 +204,8 @@ fn is_nextest() -> bool {
     std::env::var_os("NEXTEST").is_some()
 }
 
-/// The target that Cargo makes of `source` by default, if this binary is named like it.
+/// The name for `cargo test --test`: `tracebacks`, if `source` is `tests/tracebacks.rs` and this
+/// binary is `tracebacks-HASH`.
 fn target_name(source: &Path) -> Option<String> {
     let named = if source.ends_with("main.rs") { source.parent()? } else { source };
     let name = named.file_stem()?.to_str()?;
