@@ -1,10 +1,14 @@
 //! Patterns and assertions in ordinary Rust tests.
 
+use crate::annotate::{Sources, Wanted, annotate};
+use crate::case::Classes;
 use crate::check::{is_comprehension, visible};
+use crate::language::PYTHON;
 use crate::pattern::Pattern;
+use crate::record::{Printed, Record, Roots, VERSION};
 use crate::report::human::Painter;
-use crate::run::annotate_printed;
-use crate::trace::Trace;
+use crate::run::Runner;
+use crate::trace::{Frame, Trace};
 
 /// Makes a [`Pattern`] from a list written as a case's `frames` is. Panics if it is not valid.
 ///
@@ -111,16 +115,40 @@ pub fn pattern(list: &str) -> Pattern {
 /// The body of [`assert_trace!`].
 #[track_caller]
 pub fn assert_trace(subject: Result<Trace, String>, pattern: &Pattern) -> Trace {
-    let mut trace = match subject {
+    let trace = match subject {
         Ok(trace) => trace,
         Err(text) => {
             panic!("there is no trace in this text:\n{}", crate::finding::clipped(&text, 4_000))
         }
     };
-    annotate_printed(&mut trace);
-    let trace = visible(&trace, false, pattern.names_function(is_comprehension));
+    let trace = visible(&annotated(trace), false, pattern.names_function(is_comprehension));
     if let Err(mismatch) = pattern.check(&trace.frames) {
         panic!("{}", Painter { colour: false }.finding(&mismatch.finding, None));
     }
     trace
+}
+
+/// `trace` with the source lines of its files, which are looked for from the current folder.
+fn annotated(trace: Trace) -> Trace {
+    let here = std::env::current_dir().unwrap_or_default();
+    // Cargo runs a test in its package, and compiles it from the workspace above.
+    let is_workspace = |above: &&std::path::Path| above.join("Cargo.toml").exists();
+    let nearby = here.ancestors().skip(1).filter(is_workspace).map(Into::into).collect();
+    // pytest's long style does not name a lambda or a module, and only an interpreter can.
+    let is_unnamed = |frame: &Frame| {
+        frame.function.is_none() && frame.file.as_ref().is_some_and(|file| PYTHON.has_file(file))
+    };
+    let needs_interpreter = trace.all_frames().any(is_unnamed);
+    let mut record = Record {
+        version: VERSION,
+        printed: vec![Printed { format: String::new(), trace }],
+        roots: Roots { project: here, nearby, ..Roots::default() },
+        ..Record::default()
+    };
+    if needs_interpreter {
+        Runner::default().describe_printed(&mut record);
+    }
+    let wanted = Wanted { classes: &Classes::default(), source_maps: false };
+    let run = annotate(&record, wanted, &Sources::default()).ok();
+    run.and_then(|mut run| run.traces.pop()).expect("only a case's settings can be refused")
 }

@@ -7,6 +7,7 @@ use Scope::{Annotation, Case, Judgement, Program};
 use Shape::{AnyOf, Defined, False, Flag, Integer, List, Map, Names, Sequence, Table, Text, Words};
 
 use crate::finding::Rule;
+use crate::language::Language;
 use crate::trace::StackKind;
 
 #[derive(Clone, Copy)]
@@ -76,7 +77,7 @@ pub(crate) const SETTINGS: &[(Scope, Key)] = &[
     (Program, key("source", Text, "The program, inline.")),
     (Program, key("program", Text, "The program: a file beside the case, or one of `files`.")),
     (Program, key("files", Map(&Text), "More files for the scratch folder, by relative path.")),
-    (Program, key("language", Words(&["python", "rust", "node"]), "How to run the program.")),
+    (Program, key("language", Names(|| Language::runnable().map(|language| language.name).collect()), "How to run the program.")),
     (Program, key("command", Sequence(&Text), "Any argument list, with {program}, {python} and {project} filled in.")),
     (Program, key("args", Sequence(&Text), "The program's arguments.")),
     (Program, key("env", Map(&Text), "Environment variables.")),

@@ -123,6 +123,11 @@ impl Language {
         Language::of_file(file).unwrap_or(&PLAIN)
     }
 
+    /// The languages that a case can name.
+    pub(crate) fn runnable() -> impl Iterator<Item = &'static Language> {
+        LANGUAGES.iter().copied().filter(|language| language.launcher.is_some())
+    }
+
     pub(crate) fn has_file(&self, file: impl AsRef<Path>) -> bool {
         Language::of_file(file).is_some_and(|language| language.name == self.name)
     }

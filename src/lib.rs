@@ -26,16 +26,19 @@
 //! [`Trace::parse`] and [`parse`] turn text into frames. [`filter`] has reference filters, and
 //! [`origin`] follows frames through generated code.
 
+mod annotate;
 mod assert;
 mod case;
 mod check;
 mod engine;
 mod finding;
+mod frameworks;
 mod keys;
 mod language;
 mod paths;
 mod pattern;
 mod problem;
+mod record;
 mod report;
 mod run;
 mod stable_hash;

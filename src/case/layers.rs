@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::discover::{CaseFile, Root, SHARED_SETTINGS};
 use super::modes::{mode_names, refuse_mistyped_modes, tested_modes};
 use super::preset::PRESETS;
-use super::program::Language;
-use super::settings::{Filter, Settings};
+use super::promises::Filter;
+use super::settings::Settings;
 use super::unchecked::{checks_nothing, refuse_unchecked};
 use crate::keys::{self, Scope};
+use crate::language::Launcher;
 use crate::paths::shown;
 use crate::problem::Problem;
 use crate::toml::{Node, Table};
@@ -148,7 +149,8 @@ impl Loader {
         case.modes.extend(names.into_iter().zip(&tests).map(|(name, test)| TestOutline {
             name,
             has_snapshot: test.snapshot,
-            needs_preparing: !test.requires.is_empty() || test.program.language == Language::Rust,
+            needs_preparing: !test.requires.is_empty()
+                || test.program.launcher() == Some(Launcher::Cargo),
         }));
         Ok((case, unchecked))
     }

@@ -5,29 +5,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::keys;
+use crate::language::{Language, Launcher, PYTHON};
 use crate::parse::RegexFormat;
 use crate::paths::shown;
 use crate::problem::{Place, Problem};
 use crate::toml::{self, Node, Table};
 
-pub(super) const PROGRAM_KEYS: &[&str] = &[
-    "source",
-    "program",
-    "files",
-    "language",
-    "command",
-    "args",
-    "env",
-    "timeout",
-    "packages",
-    "fallback-packages",
-    "preload",
-    "switch",
-    "setup",
-    "capture",
-    "format",
-    "pick",
-];
 /// What only the embedded Python probe can honour.
 const PROBE_KEYS: &[&str] = &["preload", "switch", "setup"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -37,10 +21,10 @@ pub(crate) struct Program {
     /// The case file, whose folder holds what the program imports from beside it.
     pub(crate) case: PathBuf,
     /// Only a `command` can do without one.
-    pub(crate) entry: Option<Entry>,
+    pub(crate) entry: Option<ProgramFile>,
     /// Written to the scratch folder, inline source included.
     pub(crate) files: Vec<(PathBuf, Arc<str>)>,
-    pub(crate) language: Language,
+    pub(crate) language: &'static Language,
     pub(crate) command: Vec<String>,
     pub(crate) args: Vec<String>,
     pub(crate) env: BTreeMap<String, String>,
@@ -53,22 +37,15 @@ pub(crate) struct Program {
     pub(crate) preludes: Vec<(&'static str, Arc<str>, Place)>,
     pub(crate) capture: Capture,
     pub(crate) format: Option<TextFormat>,
-    pub(crate) pick: Pick,
+    pub(crate) pick: Option<Pick>,
 }
 
 #[derive(Clone)]
-pub(crate) enum Entry {
+pub(crate) enum ProgramFile {
     /// One of `files`.
     Scratch(PathBuf),
     /// A file that runs where it is.
     OnDisk(PathBuf),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Language {
-    Python,
-    Rust,
-    Node,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,33 +69,14 @@ pub(crate) enum Pick {
     Last,
 }
 
-impl Language {
-    fn of_file(name: &str) -> Language {
-        match name.rsplit('.').next() {
-            Some("rs") => Language::Rust,
-            Some("js" | "mjs" | "cjs") => Language::Node,
-            _ => Language::Python,
-        }
-    }
-
-    fn extension(self) -> &'static str {
-        match self {
-            Language::Python => "py",
-            Language::Rust => "rs",
-            Language::Node => "js",
-        }
-    }
-}
-
 impl Program {
     pub(super) fn read(table: &Table, case: &Path) -> Result<Program, Problem> {
-        let languages =
-            [("python", Language::Python), ("rust", Language::Rust), ("node", Language::Node)];
-        let language = table.read("language", |node| node.choice("language", &languages))?;
-        let language = language
-            .unwrap_or(Language::of_file(table.read("program", Node::text)?.unwrap_or_default()));
-        let command = table.read("command", read_command)?.unwrap_or_default();
-        let is_probed = language == Language::Python && command.is_empty();
+        let mut command = table.read("command", read_command)?.unwrap_or_default();
+        let language = read_language(table, !command.is_empty())?;
+        if let (true, Some(Launcher::Command(words))) = (command.is_empty(), language.launcher) {
+            command.extend(words.iter().map(|word| (*word).to_owned()));
+        }
+        let is_probed = language == PYTHON && command.is_empty();
         if !is_probed && let Some(entry) = PROBE_KEYS.iter().find_map(|key| table.entry(key)) {
             let message = format!("`{}` needs `language = \"python\"` and no `command`", entry.key);
             return Err(entry.key_place.problem(message));
@@ -155,12 +113,35 @@ impl Program {
             preludes,
             capture: read_capture(table, is_probed)?,
             format: table.read("format", read_format)?,
-            pick: table.read("pick", |node| node.choice("pick", &picks))?.unwrap_or(Pick::Last),
+            pick: table.read("pick", |node| node.choice("pick", &picks))?,
         })
+    }
+
+    /// How the program is started. `None` if that is by its `command`.
+    pub(crate) fn launcher(&self) -> Option<Launcher> {
+        self.language.launcher.filter(|_| self.command.is_empty())
     }
 
     pub(crate) fn folder(&self) -> &Path {
         self.case.parent().unwrap_or(Path::new(""))
+    }
+}
+
+/// The case's `language`, or else the one that its program's ending says, or else Python.
+fn read_language(table: &Table, has_command: bool) -> Result<&'static Language, Problem> {
+    let named: Vec<_> = Language::runnable().map(|language| (language.name, language)).collect();
+    if let Some(language) = table.get("language") {
+        return language.choice("language", &named);
+    }
+    let Some(program) = table.get("program") else { return Ok(PYTHON) };
+    let file = Path::new(program.text()?);
+    match (Language::of_file(file).filter(|found| found.launcher.is_some()), file.extension()) {
+        (Some(language), _) => Ok(language),
+        (None, Some(ending)) if !has_command => Err(program.place.problem(format!(
+            "trytrace cannot tell how to run a file that ends in `.{}`: give `language` or `command`",
+            ending.display()
+        ))),
+        (None, _) => Ok(PYTHON),
     }
 }
 
@@ -170,24 +151,24 @@ fn shared_text(node: &Node) -> Result<Arc<str>, Problem> {
 
 fn read_entry(
     table: &Table,
-    language: Language,
+    language: &Language,
     files: &mut Vec<(PathBuf, Arc<str>)>,
-) -> Result<Option<Entry>, Problem> {
+) -> Result<Option<ProgramFile>, Problem> {
     let is_listed = |name: &Path| files.iter().any(|(path, _)| path.starts_with(name));
     if let Some(source) = table.get("source") {
-        let mut name = format!("main.{}", language.extension());
+        let mut name = format!("main.{}", language.endings[0]);
         while is_listed(Path::new(&name)) {
             name.insert(0, '_');
         }
         files.push((PathBuf::from(&name), shared_text(source)?));
-        return Ok(Some(Entry::Scratch(name.into())));
+        return Ok(Some(ProgramFile::Scratch(name.into())));
     }
     table.read("program", |node| {
         let name = Path::new(node.text()?);
         let path: PathBuf = node.place.folder().join(name).components().collect();
         match (is_listed(name), path.is_file()) {
-            (true, _) => Ok(Entry::Scratch(name.to_owned())),
-            (false, true) => Ok(Entry::OnDisk(path)),
+            (true, _) => Ok(ProgramFile::Scratch(name.to_owned())),
+            (false, true) => Ok(ProgramFile::OnDisk(path)),
             (false, false) => {
                 Err(node.place.problem(format!("there is no file {}", shown(&path).display())))
             }
@@ -283,7 +264,7 @@ fn read_format(node: &Node) -> Result<TextFormat, Problem> {
     }
     let table =
         node.as_table().ok_or_else(|| node.expected("a format's name or a table of regexes"))?;
-    table.only(&["frame", "header", "order"])?;
+    table.only(&keys::names(keys::FORMAT))?;
     let frame = table
         .read("frame", Node::text)?
         .ok_or_else(|| node.place.problem("a format needs a `frame` regex"))?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use regex::Regex;
 
 use super::selector::Selector;
-use super::settings::Filter;
 use crate::finding::Rule;
+use crate::keys;
 use crate::pattern::{Additions, Text, read_regex};
 use crate::problem::{Place, Problem};
 use crate::toml::{Node, Table};
@@ -46,6 +46,35 @@ pub(crate) struct Known {
     pub(crate) frames: Vec<Selector>,
     pub(crate) place: Place,
     modes: Option<Vec<String>>,
+}
+
+/// A reference filter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Filter {
+    Tracebackhide,
+    RemoveFrames,
+    QuietRemoveFrames,
+    SourceMap,
+}
+
+impl Filter {
+    pub(super) fn read(node: &Node) -> Result<Option<Filter>, Problem> {
+        if node.as_flag() == Some(false) {
+            return Ok(None);
+        }
+        let filters = [
+            ("tracebackhide", Filter::Tracebackhide),
+            ("remove_frames", Filter::RemoveFrames),
+            ("quiet_remove_frames", Filter::QuietRemoveFrames),
+            ("source_map", Filter::SourceMap),
+        ];
+        match node.choice("filter", &filters)? {
+            Filter::SourceMap if !cfg!(feature = "source-map") => Err(node
+                .place
+                .problem("this filter needs the `source-map` feature of the trytrace crate")),
+            filter => Ok(Some(filter)),
+        }
+    }
 }
 
 impl Promises {
@@ -109,7 +138,7 @@ fn read_original(node: &Node) -> Result<Option<(String, bool)>, Problem> {
     let Some(table) = node.as_table() else {
         return Ok(read_promise(node)?.map(|kind| (kind, false)));
     };
-    table.only(&["type", "callers"])?;
+    table.only(&keys::names(keys::ORIGINAL))?;
     let kind = table
         .read("type", Node::string)?
         .ok_or_else(|| node.place.problem("`original` needs a `type`"))?;

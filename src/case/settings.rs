@@ -6,29 +6,13 @@ use std::sync::Arc;
 use regex::Regex;
 
 use super::program::Program;
-use super::promises::{Known, Promises};
+use super::promises::{Filter, Known, Promises};
 use super::requirement::Requirement;
 use super::selector::Selector;
 use crate::pattern::{Expectation, read_regex};
 use crate::problem::{Place, Problem};
 use crate::toml::{Node, Table};
-
-pub(super) const CLASS_KEYS: &[&str] = &["internal", "runtime", "generated"];
-/// Keys that change what is made of a run, and not the run.
-pub(super) const MODE_KEYS: &[&str] = &[
-    "baseline",
-    "show-runtime",
-    "allow",
-    "filter",
-    "note",
-    "original",
-    "rewrites",
-    "requires",
-    "known",
-    "snapshot",
-    "redact",
-    "expect",
-];
+use crate::trace::StackKind;
 
 pub(crate) struct Settings {
     pub(crate) program: Program,
@@ -46,22 +30,14 @@ pub(crate) struct Settings {
     pub(crate) expect: Option<Expectation>,
 }
 
-/// Which frames are whose.
+/// Which frames are whose, and which stacks in a message hold further frames.
 #[derive(Default)]
 pub(crate) struct Classes {
     pub(crate) internal: Vec<Selector>,
     /// Frames beside the language's own. An empty list says that none at all are runtime.
     pub(crate) runtime: Option<Vec<Selector>>,
     pub(crate) generated: Vec<Selector>,
-}
-
-/// A reference filter.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Filter {
-    Tracebackhide,
-    RemoveFrames,
-    QuietRemoveFrames,
-    SourceMap,
+    pub(crate) stacks: Vec<StackKind>,
 }
 
 impl Settings {
@@ -72,13 +48,20 @@ impl Settings {
         modes: &[&str],
     ) -> Result<Settings, Problem> {
         let baseline = table.read("baseline", |baseline| read_baseline(baseline, modes))?.flatten();
-        let filter = table.read("filter", read_filter)?.flatten();
+        let filter = table.read("filter", Filter::read)?.flatten();
+        let expect = table.read("expect", Expectation::read)?;
+        let mut stacks =
+            table.read_each("stacks", |name| name.choice("kind of stack", &StackKind::NAMED))?;
+        if stacks.is_empty() && table.get("expect").is_some_and(expects_stacks) {
+            stacks.extend(StackKind::OF_COMPILERS);
+        }
         Ok(Settings {
             program: Program::read(table, case)?,
             classes: Classes {
                 internal: table.read_each("internal", Selector::read)?,
                 runtime: table.read("runtime", |list| list.each(Selector::read))?,
                 generated: table.read_each("generated", Selector::read)?,
+                stacks,
             },
             baseline: baseline.filter(|baseline| Some(baseline.as_str()) != mode),
             filter,
@@ -89,7 +72,7 @@ impl Settings {
             snapshot: table.read("snapshot", Node::flag)?.unwrap_or(true),
             snapshot_place: table.get("snapshot").map(|node| node.place.clone()),
             redact: table.read("redact", read_redactions)?.unwrap_or_default(),
-            expect: table.read("expect", Expectation::read)?,
+            expect,
         })
     }
 
@@ -112,30 +95,25 @@ impl Classes {
     }
 }
 
+/// Whether an `[expect]` table has `embedded` at any depth.
+fn expects_stacks(expect: &Node) -> bool {
+    match expect.as_table() {
+        Some(table) => {
+            let mut entries = table.entries().iter();
+            entries.any(|entry| &*entry.key == "embedded" || expects_stacks(&entry.node))
+        }
+        None => {
+            expect.each(|member| Ok(expects_stacks(member))).is_ok_and(|all| all.contains(&true))
+        }
+    }
+}
+
 fn read_baseline(node: &Node, modes: &[&str]) -> Result<Option<String>, Problem> {
     match node.as_text() {
         Some(name) if modes.contains(&&**name) => Ok(Some(name.to_string())),
         Some(name) => Err(node.place.unknown("mode", name, modes)),
         None if node.as_flag() == Some(false) => Ok(None),
         None => Err(node.expected("a mode's name or `false`")),
-    }
-}
-
-fn read_filter(node: &Node) -> Result<Option<Filter>, Problem> {
-    if node.as_flag() == Some(false) {
-        return Ok(None);
-    }
-    let filters = [
-        ("tracebackhide", Filter::Tracebackhide),
-        ("remove_frames", Filter::RemoveFrames),
-        ("quiet_remove_frames", Filter::QuietRemoveFrames),
-        ("source_map", Filter::SourceMap),
-    ];
-    match node.choice("filter", &filters)? {
-        Filter::SourceMap if !cfg!(feature = "source-map") => Err(node
-            .place
-            .problem("this filter needs the `source-map` feature of the trytrace crate")),
-        filter => Ok(Some(filter)),
     }
 }
 

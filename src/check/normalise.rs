@@ -6,21 +6,19 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+use crate::annotate::{replace_folder, without_random_names};
 use crate::case::Settings;
-use crate::parse;
-use crate::run::{SESSION_PREFIX, replace_folder, session_pattern};
-use crate::trace::Trace;
 
 /// A regex and its replacement, behind a cheap test: most messages need no regex compiled.
-struct Rule {
+struct Substitution {
     applies: fn(&str) -> bool,
     regex: LazyLock<Regex>,
     replacement: &'static str,
 }
 
-macro_rules! rule {
+macro_rules! substitution {
     ($applies:expr, $regex:expr => $replacement:literal) => {
-        Rule {
+        Substitution {
             applies: $applies,
             regex: LazyLock::new(|| Regex::new($regex).expect("a valid regex")),
             replacement: $replacement,
@@ -29,32 +27,29 @@ macro_rules! rule {
 }
 
 /// What differs between two runs on one machine.
-static BETWEEN_RUNS: [Rule; 6] = [
+static BETWEEN_RUNS: [Substitution; 3] = [
     // Colour codes, also as a `repr` spells them.
-    rule!(|text| text.contains('\x1b') || text.contains("\\x1b"), r"(\x1b|\\x1b)\[[0-9;]*m" => ""),
+    substitution!(|text| text.contains('\x1b') || text.contains("\\x1b"), r"(\x1b|\\x1b)\[[0-9;]*m" => ""),
     // A short hexadecimal number is a value, unless the text calls it a place.
-    rule!(|text| text.contains("0x"), r"(?-u)(?<at>\bat )0x[0-9a-fA-F]{4,}\b|\b0x[0-9a-fA-F]{9,16}\b" => "${at}[address]"),
+    substitution!(|text| text.contains("0x"), r"(?-u)(?<at>\bat )0x[0-9a-fA-F]{4,}\b|\b0x[0-9a-fA-F]{9,16}\b" => "${at}[address]"),
     // Python's `id` is an address in decimal.
-    rule!(|text| has_digits(text, 14), r"(?-u)\b(1[2-4][0-9]{13}|9[3-9][0-9]{12}|10[0-9]{13}|(18|2[5-8])[0-9]{13})\b" => "[address]"),
-    rule!(|text| text.contains("[temp]"), r#"\[temp\][/\\][^/\\ \t\n"'`:,)\]]+"# => "[temp]"),
-    rule!(|text| text.contains("[scratch]"), r"(?-u)\[scratch\][/\\]tmp[a-z0-9_]{8}" => "[temp]"),
-    rule!(|text| text.contains(SESSION_PREFIX), &format!(r#"[^ \t\n"'`(=]*{}[/\\]([0-9]+|probe\.py)"#, session_pattern()) => "[scratch]"),
+    substitution!(|text| has_digits(text, 14), r"(?-u)\b(1[2-4][0-9]{13}|9[3-9][0-9]{12}|10[0-9]{13}|(18|2[5-8])[0-9]{13})\b" => "[address]"),
 ];
 
 /// What also differs between machines, and between edits above the failure.
-static BETWEEN_CHECKOUTS: [Rule; 7] = [
-    rule!(|text| text.contains("-packages"), r#"[^ \t\n"'`(=]*[/\\](site|dist)-packages[/\\]"# => "[packages]/"),
-    rule!(|text| text.contains("/python3."), r#"[^ \t\n"'`(=]*/lib(64)?/python3\.[0-9]+t?/"# => "[python]/"),
-    rule!(
+static BETWEEN_CHECKOUTS: [Substitution; 7] = [
+    substitution!(|text| text.contains("-packages"), r#"[^ \t\n"'`(=]*[/\\](site|dist)-packages[/\\]"# => "[packages]/"),
+    substitution!(|text| text.contains("/python3."), r#"[^ \t\n"'`(=]*/lib(64)?/python3\.[0-9]+t?/"# => "[python]/"),
+    substitution!(
         |text| text.contains(':') && text.contains('.') && has_digits(text, 1) && has_source_file(text),
         r#"(?<file>\.(py|rs|[cm]?js|ts|go|java)"?):[0-9]+(:[0-9]+)?"# => "${file}:[line]"
     ),
-    rule!(|text| text.contains(" line ") && has_source_file(text), r#"(?<file>\.py["']?,? (at )?line) [0-9]+"# => "${file} [line]"),
+    substitution!(|text| text.contains(" line ") && has_source_file(text), r#"(?<file>\.py["']?,? (at )?line) [0-9]+"# => "${file} [line]"),
     // The `repr` of one of the probe's frames.
-    rule!(|text| text.contains("[scratch]', line "), r"(?<file>\[scratch\]', line) [0-9]+" => "${file} [line]"),
+    substitution!(|text| text.contains("[scratch]', line "), r"(?<file>\[scratch\]', line) [0-9]+" => "${file} [line]"),
     // Each Python underlines the source lines of a quoted traceback in its own way.
-    rule!(|text| text.contains('^') && text.contains("File \""), r#"(?m)(?<frame>^ *File ".*\n.*\n) +[~^]+\n"# => "${frame}"),
-    rule!(|text| text.starts_with("maximum recursion depth"), r"^(?<core>maximum recursion depth exceeded).*" => "${core}"),
+    substitution!(|text| text.contains('^') && text.contains("File \""), r#"(?m)(?<frame>^ *File ".*\n.*\n) +[~^]+\n"# => "${frame}"),
+    substitution!(|text| text.starts_with("maximum recursion depth"), r"^(?<core>maximum recursion depth exceeded).*" => "${core}"),
 ];
 
 fn has_digits(text: &str, in_a_row: usize) -> bool {
@@ -77,7 +72,7 @@ impl<'a> Normaliser<'a> {
 
     /// `text` as the audit compares it.
     pub(super) fn between_runs<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        apply(&BETWEEN_RUNS, self.redacted(text))
+        without_random_names(apply(&BETWEEN_RUNS, self.redacted(text)))
     }
 
     /// `text` after the case's own `redact` alone.
@@ -102,7 +97,7 @@ impl<'a> Normaliser<'a> {
     }
 }
 
-fn apply<'t>(rules: &'static [Rule], text: Cow<'t, str>) -> Cow<'t, str> {
+fn apply<'t>(rules: &'static [Substitution], text: Cow<'t, str>) -> Cow<'t, str> {
     rules.iter().fold(text, |text, rule| match (rule.applies)(&text) {
         true => replace(text, (&rule.regex, rule.replacement)),
         false => text,
@@ -114,35 +109,6 @@ fn replace<'t>(text: Cow<'t, str>, (regex, replacement): (&Regex, &str)) -> Cow<
         Cow::Owned(replaced) => Cow::Owned(replaced),
         Cow::Borrowed(_) => text,
     }
-}
-
-/// What an error says beside any stack in its message. Where a framework has wrapped the user's
-/// error in such a stack, that is the user's message.
-pub(super) fn own_words(error: &Trace) -> String {
-    if error.embedded.is_empty() {
-        return error.message.clone();
-    }
-    let words = parse::without_stacks(&error.message);
-    let mut stacks = error.embedded.iter();
-    let wrapped = stacks.find_map(|stack| after_type(&words, stack));
-    wrapped.unwrap_or(words.trim()).to_owned()
-}
-
-/// The error that a stack names, wherever in the message it stands.
-pub(super) fn named_error(error: &Trace) -> Option<&Trace> {
-    error.embedded.iter().find(|stack| stack.kind.is_some())
-}
-
-/// The error that this one stands in for: its message is a stack that ends in that error.
-pub(super) fn wrapped_error(error: &Trace) -> Option<&Trace> {
-    let named = named_error(error)?;
-    after_type(&parse::without_stacks(&error.message), named).map(|_| named)
-}
-
-/// The message in `text`, if that reads `Type: message` with the type of `error`.
-pub(super) fn after_type<'t>(text: &'t str, error: &Trace) -> Option<&'t str> {
-    let rest = text.strip_prefix(error.kind.as_deref()?)?;
-    Some(rest.strip_prefix(':')?.trim())
 }
 
 #[cfg(test)]
@@ -212,20 +178,5 @@ mod tests {
         let redact = [(Arc::new(Regex::new("at 0x(..).*").unwrap()), "in page $1".to_owned())];
         let normaliser = Normaliser { redact: &redact, ..plain() };
         assert_eq!(normaliser.between_runs("at 0x7f3a5c0d1e90"), "in page 7f");
-    }
-
-    #[test]
-    fn only_a_message_that_is_a_stack_wraps_an_error() {
-        let block =
-            "in user code:\n\n    File \"a.py\", line 3, in f  *\n        g()\n\n    Halt: now\n";
-        let error = |message: &str| Trace {
-            embedded: parse::embedded(message),
-            ..Trace::new("Wrapper", message, Vec::new())
-        };
-        let (wrapper, quoting) = (error(block), error(&format!("gave up: {block}")));
-        assert_eq!(own_words(&wrapper), "now");
-        assert!(wrapped_error(&wrapper).unwrap().has_type("Halt"));
-        assert_eq!(own_words(&quoting), "gave up: Halt: now");
-        assert_eq!(wrapped_error(&quoting), None);
     }
 }

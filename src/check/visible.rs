@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use crate::frameworks::autograph;
+use crate::language::LANGUAGES;
 use crate::trace::{Class, Frame, Trace};
 
 /// Python 3.12 runs these in the frame of the function around them.
@@ -35,16 +37,21 @@ fn inline_comprehension(inner: &mut Frame, outer: &mut Frame) -> bool {
 /// The frames of a stack overflow up to the first that recurs, since its depth is the runtime's
 /// affair. `None` for any other error.
 pub(crate) fn without_overflow(error: &Trace) -> Option<&[Frame]> {
-    let overflowed = [
-        "maximum recursion depth exceeded",
-        "Maximum call stack size exceeded",
-        "Stack overflow (used",
-    ]
-    .iter()
-    .any(|words| error.message.starts_with(words));
+    let mut wordings = LANGUAGES.iter().flat_map(|language| language.overflow);
+    let overflowed = wordings.any(|words| error.message.starts_with(words));
     let mut seen = HashSet::new();
     let mut frames = error.frames.iter().filter(|_| overflowed);
     let recurs =
         frames.position(|frame| !seen.insert((&frame.file, &frame.function, frame.line)))?;
     Some(&error.frames[..recurs])
+}
+
+/// What an error says beside any stack in its message. Where AutoGraph has wrapped the user's error
+/// in such a stack, that is the user's message.
+pub(super) fn own_words(error: &Trace) -> &str {
+    match (autograph::wrapped_error(error), &error.words) {
+        (Some((_, message)), _) => message,
+        (None, Some(words)) => words.trim(),
+        (None, None) => &error.message,
+    }
 }

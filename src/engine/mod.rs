@@ -1,12 +1,13 @@
 //! Plans a suite's tests, and takes each from case to run to trace to findings.
 
-mod judge;
 mod plan;
 mod runs;
+mod test;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::annotate::Sources;
 use crate::check::snapshot::Policy;
 use crate::parse::Format;
 use crate::run::Runner;
@@ -33,6 +34,7 @@ pub(crate) struct Options {
 /// Runs tests, from any number of threads with `STACK_BYTES` of stack.
 pub(crate) struct Engine {
     runner: Runner,
+    sources: Sources,
     snapshots: Policy,
     explain: bool,
 }
@@ -40,7 +42,12 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(options: Options) -> Engine {
         let runner = Runner::new(options.python, options.formats, options.watch);
-        Engine { runner, snapshots: options.snapshots, explain: options.explain }
+        Engine {
+            runner,
+            sources: Sources::default(),
+            snapshots: options.snapshots,
+            explain: options.explain,
+        }
     }
 
     /// Ends the processes that a round has left, and keeps the warm interpreters.
@@ -53,6 +60,7 @@ impl Engine {
     #[cfg(feature = "cli")]
     pub(crate) fn forget(&mut self, has_changed: &dyn Fn(&std::path::Path) -> bool) {
         self.runner.forget(has_changed);
+        self.sources = Sources::default();
     }
 
     pub(crate) fn is_read_only(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::runs::Runs;
+use super::runs::CaseRuns;
 use crate::case::{Case, CaseFile, Loader, Root};
 use crate::check::snapshot::Store;
 use crate::finding::Identity;
@@ -14,14 +14,9 @@ const STALE_TEST: &str = "stale-snapshots";
 
 /// The tests of some of one suite's cases.
 pub(crate) struct Plan {
-    home: Arc<Home>,
+    root: Arc<Root>,
+    store: Arc<Store>,
     pub(crate) tests: Vec<Test>,
-}
-
-/// What all the cases of a suite have in common.
-pub(super) struct Home {
-    pub(super) root: Root,
-    pub(super) store: Store,
 }
 
 pub(crate) struct Test {
@@ -30,29 +25,23 @@ pub(crate) struct Test {
 }
 
 pub(super) enum Work {
-    Run(Arc<Planned>, usize),
+    /// The mode at this index of a case, and the store that holds its snapshot.
+    Run(Arc<CaseRuns>, usize, Arc<Store>),
     Skip(String),
     /// The case did not load, or its requirements could not be looked into.
     Broken(Problem),
     Stale(Vec<PathBuf>),
 }
 
-/// A case, with the runs that its tests share. Those are freed with its last test.
-pub(super) struct Planned {
-    pub(super) case: Case,
-    pub(super) home: Arc<Home>,
-    pub(super) runs: Runs,
-}
-
 impl Plan {
     pub(crate) fn new(root: Root) -> Plan {
-        Plan { home: Arc::new(Home { store: Store::of(&root), root }), tests: Vec::new() }
+        Plan { store: Arc::new(Store::of(&root)), root: Arc::new(root), tests: Vec::new() }
     }
 
     pub(crate) fn of(root: Root, files: Vec<CaseFile>) -> Plan {
         let (mut plan, mut loader) = (Plan::new(root), Loader::default());
         for file in files {
-            let case = loader.load(&plan.home.root, file.clone());
+            let case = loader.load(&plan.root, file.clone());
             plan.add(file, case);
         }
         plan
@@ -60,7 +49,7 @@ impl Plan {
 
     /// Adds a test for each mode, or one that fails if the case did not load.
     pub(crate) fn add(&mut self, file: CaseFile, case: Result<Case, Problem>) {
-        let root = &self.home.root.folder;
+        let root = &self.root.folder;
         let case = match case {
             Ok(case) => case,
             Err(problem) => {
@@ -70,18 +59,17 @@ impl Plan {
                 });
             }
         };
-        let planned =
-            Arc::new(Planned { case, home: Arc::clone(&self.home), runs: Runs::default() });
-        self.tests.extend(planned.case.modes.iter().enumerate().map(|(index, mode)| Test {
+        let runs = Arc::new(CaseRuns::new(case, Arc::clone(&self.root)));
+        self.tests.extend(runs.case.modes.iter().enumerate().map(|(index, mode)| Test {
             identity: Identity::new(root, &file.name, &file.path, mode.name.clone()),
-            work: Work::Run(Arc::clone(&planned), index),
+            work: Work::Run(Arc::clone(&runs), index, Arc::clone(&self.store)),
         }));
     }
 
     /// The snapshot files that the tests use, and the suite's other ones. A case that did not load
     /// may use any that bears its name.
     pub(crate) fn snapshots(&self) -> (HashSet<PathBuf>, Vec<PathBuf>) {
-        let store = &self.home.store;
+        let store = &self.store;
         let mut used: HashSet<PathBuf> =
             self.tests.iter().filter_map(Test::snapshot_path).collect();
         let broken: HashSet<&str> = self
@@ -103,7 +91,7 @@ impl Plan {
         let (_, mut stale) = self.snapshots();
         stale.retain(|path| path.extension().is_some_and(|extension| extension == "snap"));
         if !stale.is_empty() {
-            let root = &self.home.root.folder;
+            let root = &self.root.folder;
             let file = CaseFile { name: STALE_TEST.to_owned(), path: root.clone() };
             self.tests.push(Test {
                 identity: Identity::new(root, &file.name, &file.path, None),
@@ -131,18 +119,17 @@ impl Test {
     #[cfg(feature = "cli")]
     pub(crate) fn case(&self) -> Option<&Case> {
         match &self.work {
-            Work::Run(planned, _) => Some(&planned.case),
+            Work::Run(runs, ..) => Some(&runs.case),
             _ => None,
         }
     }
 
     pub(crate) fn snapshot_path(&self) -> Option<PathBuf> {
-        let Work::Run(planned, index) = &self.work else {
+        let Work::Run(runs, index, store) = &self.work else {
             return None;
         };
-        let mode = &planned.case.modes[*index];
-        mode.has_snapshot
-            .then(|| planned.home.store.path(&planned.case.file.name, mode.name.as_deref()))
+        let mode = &runs.case.modes[*index];
+        mode.has_snapshot.then(|| store.path(&runs.case.file.name, mode.name.as_deref()))
     }
 
     /// Whether `filter` picks this test. A broken case has no modes, and stands for any that it might have.

@@ -38,6 +38,8 @@ pub(crate) struct Outcome {
     pub(crate) trace: Option<Trace>,
     /// The matcher's attempts, under `--explain`.
     pub(crate) attempts: Vec<Row>,
+    /// The end of what the program printed.
+    pub(crate) output: Vec<Row>,
     /// Its snapshot was written.
     pub(crate) recorded: bool,
     pub(crate) duration: Duration,
@@ -61,6 +63,7 @@ impl Outcome {
             findings: Vec::new(),
             trace: None,
             attempts: Vec::new(),
+            output: Vec::new(),
             recorded: false,
             duration: Duration::ZERO,
             read: None,

@@ -11,7 +11,7 @@ mod text;
 
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use embedded::without_stacks;
+pub(crate) use embedded::read_message;
 pub use embedded::{autograph, embedded, mlir};
 pub use format::Format;
 pub use regex_format::{RegexFormat, RegexFormatError};

@@ -35,7 +35,9 @@ pub(super) fn run(
         None => job.command_in(executable, scratch),
     };
     command.args(&words[1..]).args(job.args(scratch));
-    Ok(Ran { interpreter, ..process::run(command, job.program.timeout, scratch, session)?.into() })
+    let mut ran = Ran::from(process::run(command, job.program.timeout, scratch, session)?);
+    ran.record.roots.interpreter = interpreter;
+    Ok(ran)
 }
 
 /// A bare name is looked up in `PATH`. A relative path may be among `files`, beside the case or in the project.

@@ -1,42 +1,37 @@
-//! Runs a program in a scratch folder of its own, and turns its failure into a trace.
-//!
-//! Frames get their source, comment and class here, so that later steps need no disk.
+//! Runs a program in a scratch folder of its own, and makes a record of how it failed.
 
-mod annotate;
 mod cache;
-mod classify;
 mod command;
 mod environment;
+mod group;
 mod memo;
 mod node;
-mod paths;
 mod process;
 mod python;
 mod requires;
 mod rust;
 mod session;
-mod sources;
 mod text;
+mod unfinished;
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::case::{Capture, Classes, Entry, Language, Program, Root};
-use crate::finding::Finding;
+use crate::case::{Capture, Classes, Program, ProgramFile, Root};
+use crate::finding::{Failure, Row};
+use crate::language::Launcher;
 use crate::parse::Format;
 use crate::problem::Problem;
-use crate::trace::Trace;
-
-pub(crate) use annotate::annotate_printed;
-#[cfg(feature = "cli")]
-pub(crate) use node::{SCRIPTS, linked_packages};
-pub(crate) use paths::replace_folder;
+use crate::record::{Record, VERSION};
 use process::Finished;
+use session::{Scratch, Session};
+
+#[cfg(feature = "cli")]
+pub(crate) use node::linked_packages;
+pub(crate) use node::package_around;
 #[cfg(feature = "cli")]
 pub(crate) use session::is_session;
 pub(crate) use session::{SESSION_PREFIX, session_pattern};
-use session::{Scratch, Session};
 
 /// One run to be made.
 #[derive(Clone, Copy)]
@@ -44,59 +39,27 @@ pub(crate) struct Job<'a> {
     pub(crate) program: &'a Program,
     pub(crate) classes: &'a Classes,
     pub(crate) root: &'a Root,
-    pub(crate) needs: Needs,
+    /// The record also needs what only the audit looks at, such as reference cycles.
+    pub(crate) is_audited: bool,
+    pub(crate) variant: &'a Variant,
 }
 
-/// The facts that cost time, and that only some checks use.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Needs {
-    pub(crate) audit: bool,
-    pub(crate) source_maps: bool,
-}
-
-/// What a run showed.
-#[derive(Clone)]
-pub(crate) struct Captured {
-    pub(crate) trace: Trace,
-    /// What a reference cycle kept alive of the error and its frames. `None` for a printed trace.
-    pub(crate) cyclic: Option<BTreeSet<String>>,
-}
-
-impl Captured {
-    /// Read from the live exception, where notes are apart from the message.
-    pub(crate) fn is_live(&self) -> bool {
-        self.cyclic.is_some()
-    }
-}
-
-#[derive(Clone)]
-pub(crate) enum Failure {
-    /// The program ran and gave no trace, which fails its test.
-    Program(Box<Finding>),
-    /// The program could not be run, so nothing was checked.
-    Harness(Problem),
-}
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Failure::Harness(problem)
-    }
-}
-
-impl From<Finding> for Failure {
-    fn from(finding: Finding) -> Self {
-        Failure::Program(Box::new(finding))
-    }
-}
-
-impl From<Box<Finding>> for Failure {
-    fn from(finding: Box<Finding>) -> Self {
-        Failure::Program(finding)
-    }
+/// The ways in which one mode's program can be run.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Variant {
+    Untouched,
 }
 
 /// The files that a run read, or `None` where that is not known.
 pub(crate) type FilesRead = Option<Vec<PathBuf>>;
+
+/// What a run leaves beside its record, also if it has none.
+#[derive(Default)]
+pub(crate) struct Remains {
+    pub(crate) read: FilesRead,
+    /// The end of what the program printed.
+    pub(crate) output: Vec<Row>,
+}
 
 /// Runs programs, from any number of threads. Dropping it ends every process that it started.
 #[derive(Default)]
@@ -104,42 +67,21 @@ pub(crate) struct Runner {
     python: python::Interpreters,
     rust: rust::Builds,
     versions: requires::Versions,
-    sources: sources::Sources,
     formats: Vec<Arc<dyn Format>>,
     /// Last, so that it is dropped after whatever works inside it.
     session: OnceLock<Result<Session, Problem>>,
 }
 
-/// A run that has ended, before its trace is annotated.
+/// A process that has ended, with as much of the record as its language's launcher knows.
 struct Ran {
     finished: Finished,
-    live: Option<python::Live>,
-    /// Where the interpreter found each package that the case names.
-    packages: HashMap<String, Vec<PathBuf>>,
-    /// For each name that it did not find, the modules that it had loaded.
-    possibly_meant: HashMap<String, Vec<String>>,
-    standard_library: Option<PathBuf>,
-    interpreter: Option<PathBuf>,
-    /// The interpreter's environment, and the installation behind that.
-    prefixes: Vec<PathBuf>,
-    /// Folders that relative paths in the trace may start from, beside the scratch folder.
-    bases: Vec<PathBuf>,
+    record: Record,
     read: FilesRead,
 }
 
 impl From<Finished> for Ran {
     fn from(finished: Finished) -> Self {
-        Ran {
-            finished,
-            live: None,
-            packages: HashMap::new(),
-            possibly_meant: HashMap::new(),
-            standard_library: None,
-            interpreter: None,
-            prefixes: Vec::new(),
-            bases: Vec::new(),
-            read: None,
-        }
+        Ran { finished, record: Record::default(), read: None }
     }
 }
 
@@ -155,7 +97,7 @@ impl Runner {
 
     /// Tells of a job before any is run, so that all Rust programs can be built at once.
     pub(crate) fn announce(&self, program: &Program, root: &Root) {
-        if program.language == Language::Rust && program.command.is_empty() {
+        if program.launcher() == Some(Launcher::Cargo) {
             self.rust.announce(program, root);
         }
     }
@@ -172,41 +114,54 @@ impl Runner {
     #[cfg(feature = "cli")]
     pub(crate) fn forget(&mut self, has_changed: &dyn Fn(&Path) -> bool) {
         self.python.forget(has_changed);
-        (self.rust, self.sources) = Default::default();
+        self.rust = Default::default();
     }
 
-    pub(crate) fn run(&self, job: Job<'_>) -> (Result<Captured, Failure>, FilesRead) {
-        let mut read = None;
-        (self.capture(job, &mut read), read)
-    }
-
-    fn capture(&self, job: Job<'_>, read: &mut FilesRead) -> Result<Captured, Failure> {
-        let format = text::format_of(job.program, &self.formats)?;
+    /// Makes the run, and hands its record to `read` while the run's files still exist.
+    pub(crate) fn run<T>(
+        &self,
+        job: Job<'_>,
+        remains: &mut Remains,
+        read: impl FnOnce(&Record) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let program = job.program;
+        let format = text::format_of(program, &self.formats)?;
         let session = self.session()?;
-        let (scratch, mut ran) = self.execute(job, session)?;
-        *read = ran.read.take();
-        ran.finished.ensure_ended(job.program.timeout)?;
+        let (scratch, Ran { finished, mut record, read: files }) = self.launch(job, session)?;
+        *remains = Remains { read: files, output: finished.last_output() };
+        finished.ensure_ended(program.timeout)?;
 
-        let (trace, cyclic) = match job.program.capture {
-            Capture::Exception => ran.live.take().map(|live| (live.trace, live.cyclic)).unzip(),
-            _ => (text::printed_trace(job.program, format, &ran.finished), None),
-        };
-        let mut trace = trace.ok_or_else(|| ran.finished.without_trace(job.program.capture))?;
-        annotate::annotate(&mut trace, job, &ran, &scratch, session, &self.sources)?;
-        Ok(Captured { trace, cyclic })
+        if program.capture != Capture::Exception {
+            record.printed = text::printed_traces(program, format, &finished);
+            record.has_failed = finished.has_failed();
+        }
+        if record.live.is_none() && record.printed.is_empty() {
+            return Err(finished.without_trace(program.capture).into());
+        }
+        job.add_roots(&mut record, &scratch);
+        self.python.describe_printed(&mut record, Some(job), session);
+        read(&record)
     }
 
-    fn execute(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
-        if job.program.command.is_empty() && job.program.language == Language::Python {
+    /// Has the default interpreter describe the Python files of a trace that came from no case.
+    pub(crate) fn describe_printed(&self, record: &mut Record) {
+        if let Ok(session) = self.session() {
+            self.python.describe_printed(record, None, session);
+        }
+    }
+
+    fn launch(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
+        let launcher = job.program.launcher();
+        if launcher == Some(Launcher::Probe) {
             return self.python.run(job, session);
         }
         let scratch = session.scratch(&job.program.files)?;
-        let ran = match job.program.language {
-            _ if !job.program.command.is_empty() => {
+        let ran = match launcher {
+            Some(Launcher::Cargo) => self.rust.run(job, &scratch, session)?,
+            Some(Launcher::Node) => node::run(job, &scratch, session)?,
+            Some(Launcher::Probe | Launcher::Command(_)) | None => {
                 command::run(job, &scratch, session, &self.python)?
             }
-            Language::Rust => self.rust.run(job, &scratch, session)?,
-            _ => node::run(job, &scratch, session)?,
         };
         Ok((scratch, ran))
     }
@@ -221,8 +176,8 @@ impl Job<'_> {
     /// The program's file. Only a `command` can be without one.
     fn entry_path(&self, scratch: &Scratch) -> PathBuf {
         match &self.program.entry {
-            Some(Entry::Scratch(name)) => scratch.work().join(name),
-            Some(Entry::OnDisk(path)) => path.clone(),
+            Some(ProgramFile::Scratch(name)) => scratch.work().join(name),
+            Some(ProgramFile::OnDisk(path)) => path.clone(),
             None => PathBuf::new(),
         }
     }
@@ -230,4 +185,28 @@ impl Job<'_> {
     fn project(&self) -> &Path {
         &self.root.project
     }
+
+    /// Adds the folders that the harness chose to those that the runtime told of.
+    fn add_roots(&self, record: &mut Record, scratch: &Scratch) {
+        let (program, roots) = (self.program, &mut record.roots);
+        record.version = VERSION;
+        (roots.scratch, roots.temp) = (Some(scratch.work()), Some(scratch.temp()));
+        roots.project = self.project().to_owned();
+
+        // A bare program has no suite, and may lie anywhere in its framework.
+        let is_case = program.case.extension() == Some("toml".as_ref());
+        let suite = Some(self.root.folder.clone()).filter(|at| is_case && at != self.project());
+        let entry = program.entry.as_ref().map(|_| self.entry_path(scratch));
+        let own = suite.into_iter().chain(entry.clone());
+        roots.own = own.flat_map(|place| place.canonicalize().into_iter().chain([place])).collect();
+
+        if !program.command.is_empty() {
+            let files = program.files.iter().map(|(name, _)| scratch.work().join(name));
+            let files = entry.into_iter().chain([program.case.clone()]).chain(files);
+            roots.nearby.extend(files.filter_map(|file| Some(file.parent()?.to_owned())));
+        }
+    }
 }
+
+#[cfg(feature = "cli")]
+pub(crate) const SCRIPTS: &[&str] = crate::language::NODE.endings;

@@ -6,16 +6,14 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::group::{in_own_group, kill_group};
 use super::session::{Scratch, Session};
-use crate::case::Capture;
-use crate::finding::{Finding, Row, Rule, Sign, clipped};
 use crate::problem::Problem;
 
 /// The most that a program may write to one stream.
-const MAX_OUTPUT: usize = 64 << 20;
+pub(super) const MAX_OUTPUT: usize = 64 << 20;
 /// How long killed processes get to let go of the pipes.
 const GRACE: Duration = Duration::from_millis(250);
-const SHOWN_OUTPUT_LINES: usize = 20;
 
 pub(super) enum Event {
     Started(u32),
@@ -172,88 +170,5 @@ pub(super) fn output_of(command: &mut Command, purpose: &str) -> Result<String, 
             "cannot {purpose}\n{}",
             String::from_utf8_lossy(&output.stderr)
         ))),
-    }
-}
-
-pub(super) fn in_own_group(command: &mut Command) -> &mut Command {
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(command, 0);
-    command
-}
-
-/// `leader_lives` also kills a leader that has yet to make its group, or has left it.
-#[cfg(unix)]
-pub(super) fn kill_group(leader: u32, leader_lives: bool) {
-    use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-    // Failing means that there is nothing left to kill.
-    if let Some(leader) = i32::try_from(leader).ok().and_then(Pid::from_raw) {
-        if leader_lives {
-            let _ = kill_process(leader, Signal::KILL);
-        }
-        let _ = kill_process_group(leader, Signal::KILL);
-    }
-}
-
-#[cfg(not(unix))]
-pub(super) fn kill_group(leader: u32, leader_lives: bool) {
-    if leader_lives {
-        let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
-    }
-}
-
-impl Finished {
-    /// Fails a program that had to be stopped, whatever it printed before.
-    pub(super) fn ensure_ended(&self, timeout: Duration) -> Result<(), Box<Finding>> {
-        let finding = match self.ending {
-            Ending::Exited(_) => return Ok(()),
-            Ending::TimedOut => {
-                let limit = humantime::format_duration(timeout);
-                Finding::new(
-                    Rule::Timeout,
-                    format!("the program timed out: it was still running after {limit}"),
-                )
-                .helping("if it needs longer, raise `timeout`")
-            }
-            Ending::Flooded => Finding::new(
-                Rule::Flood,
-                format!("the program's output went over the limit of {} MiB", MAX_OUTPUT >> 20),
-            ),
-            Ending::Orphaned => Finding::new(
-                Rule::NoTrace,
-                "the program killed the interpreter that it was forked from",
-            ),
-        };
-        Err(Box::new(finding.showing(self.last_output())))
-    }
-
-    pub(super) fn without_trace(&self, capture: Capture) -> Finding {
-        let ending = match self.ending {
-            Ending::Exited(status) if !status.success() => format!(" ({status})"),
-            _ => String::new(),
-        };
-        let headline = match capture {
-            Capture::Exception => format!("the program ended without raising an exception{ending}"),
-            Capture::Stderr => {
-                format!("the program ended with no trace on its standard error{ending}")
-            }
-            Capture::Stdout => {
-                format!("the program ended with no trace on its standard output{ending}")
-            }
-        };
-        Finding::new(Rule::NoTrace, headline).showing(self.last_output())
-    }
-
-    pub(super) fn last_output(&self) -> Vec<Row> {
-        let mut rows = Vec::new();
-        for (name, bytes) in [("standard output", &self.stdout), ("standard error", &self.stderr)] {
-            let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(16 << 10)..]);
-            let lines: Vec<&str> = text.trim_end().lines().collect();
-            if !lines.is_empty() {
-                rows.push(Row::new(Sign::Heading, format!("the end of its {name}:")));
-                let last = &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..];
-                rows.extend(last.iter().map(|line| Row::new(Sign::Context, clipped(line, 240))));
-            }
-        }
-        rows
     }
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tempfile::TempDir;
 
-use super::process::in_own_group;
+use super::group::in_own_group;
 use crate::problem::Problem;
 
 /// The variable by which the janitor knows our processes. Its value ends in `/`.

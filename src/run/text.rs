@@ -6,7 +6,7 @@ use super::process::Finished;
 use crate::case::{Capture, Pick, Program, TextFormat};
 use crate::parse::{self, Format};
 use crate::problem::Problem;
-use crate::trace::Trace;
+use crate::record::Printed;
 
 /// The format that the case asks for, if any. `own` are the suite's.
 pub(super) fn format_of<'a>(
@@ -27,22 +27,31 @@ pub(super) fn format_of<'a>(
     }
 }
 
-pub(super) fn printed_trace(
+/// The traces under test: all of them, unless the case picks one.
+pub(super) fn printed_traces(
     program: &Program,
     format: Option<&dyn Format>,
     finished: &Finished,
-) -> Option<Trace> {
+) -> Vec<Printed> {
     let stream =
         if program.capture == Capture::Stdout { &finished.stdout } else { &finished.stderr };
     let text = String::from_utf8_lossy(stream);
-    let mut traces = match format {
-        Some(format) => parse::find_as(format, &text),
-        None => parse::find(&text).into_iter().map(|found| found.trace).collect(),
+    let printed = |format: &str, trace| Printed { format: format.to_owned(), trace };
+    let mut traces: Vec<Printed> = match format {
+        Some(format) => {
+            let found = parse::find_as(format, &text).into_iter();
+            found.map(|trace| printed(format.name(), trace)).collect()
+        }
+        None => {
+            parse::find(&text).into_iter().map(|found| printed(found.format, found.trace)).collect()
+        }
     };
     match program.pick {
-        Pick::First => traces.into_iter().next(),
-        Pick::Last => traces.pop(),
+        Some(Pick::First) => traces.truncate(1),
+        Some(Pick::Last) => drop(traces.drain(..traces.len().saturating_sub(1))),
+        None => {}
     }
+    traces
 }
 
 impl Finished {

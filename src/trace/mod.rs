@@ -16,6 +16,8 @@ pub(crate) use stack_kind::StackKind;
 ///
 /// Traces are walked recursively, so whatever builds one stops here.
 pub(crate) const MAX_NESTING: usize = 1_000;
+/// How many frames a live exception may have, with all the errors under it.
+pub(crate) const MAX_FRAMES: usize = 500_000;
 
 /// One error with its stack, and the errors that led to it.
 ///
@@ -53,6 +55,9 @@ pub struct Trace {
     /// The name of the operation that an MLIR location belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The message with its `embedded` stacks taken out, if it has any.
+    #[serde(skip)]
+    pub(crate) words: Option<String>,
     /// For a stack inside a message, who printed it.
     #[serde(skip)]
     pub(crate) stack_kind: Option<StackKind>,
@@ -65,7 +70,7 @@ pub struct Trace {
 }
 
 /// One entry of a stack. Whatever the trace did not show is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Frame {
@@ -104,8 +109,8 @@ pub struct Frame {
     pub(crate) site: Option<Arc<Site>>,
 }
 
-/// What the disk said of a frame while its files existed.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// What a run knew of a frame beyond what a trace shows, such as the line that its file has there.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Site {
     /// The file's full path, which `Frame::file` may abbreviate.
     pub(crate) path: String,
@@ -114,6 +119,12 @@ pub(crate) struct Site {
     pub(crate) line: SiteLine,
     /// The functions that can be running at this line, where the language tells.
     pub(crate) scopes: Option<Vec<String>>,
+    /// The trace did not name the function, and `scopes` supplied a likely name.
+    pub(crate) is_name_guessed: bool,
+    /// The line that Python's `traceback` module prints, where the interpreter has another.
+    pub(crate) instruction_line: Option<u32>,
+    /// The Python module that the frame runs in, where its file does not say whose it is.
+    pub(crate) module: Option<String>,
     /// The frame as a source map translates it.
     pub(crate) origin: Option<Frame>,
 }
@@ -178,6 +189,11 @@ impl Trace {
         })
     }
 
+    /// The frames of this error and of every one under it.
+    pub(crate) fn all_frames(&self) -> impl Iterator<Item = &Frame> {
+        self.walk().flat_map(|error| &error.frames)
+    }
+
     /// Changes this error and then every one under it, embedded stacks included.
     pub(crate) fn edit_all(&mut self, mut edit: impl FnMut(&mut Trace)) {
         let mut pending = vec![self];
@@ -189,6 +205,20 @@ impl Trace {
         }
     }
 }
+
+/// Compares the public fields, so that a frame made by hand can equal one from a run.
+impl PartialEq for Frame {
+    fn eq(&self, other: &Frame) -> bool {
+        fn public(frame: &Frame) -> impl PartialEq {
+            let Frame { file, line, function, source, column, comment, mark, class, .. } = frame;
+            let flags = (frame.is_async, frame.is_constructor, frame.hidden);
+            (file, line, function, source, column, comment, mark, class, flags)
+        }
+        public(self) == public(other)
+    }
+}
+
+impl Eq for Frame {}
 
 impl Frame {
     /// A frame of `function`, at this line of `file`.

@@ -80,7 +80,8 @@ impl<'a> FrameFault<'a> {
                 self.culprits.iter().filter_map(|culprit| culprit.base),
                 true,
             ));
-        Finding { help: self.help(&frames).map(str::to_owned), frames, ..finding }
+        let help = self.help(&frames).map(str::to_owned).or(finding.help.clone());
+        Finding { help, frames, ..finding }
     }
 
     fn help(&self, frames: &[Frame]) -> Option<&'static str> {
@@ -90,12 +91,6 @@ impl<'a> FrameFault<'a> {
             }
             Rule::ChainLeak if self.base.is_empty() => {
                 "only this mode has that error; if it is meant to hold the unfiltered stack, name its type in `original`"
-            }
-            Rule::Leak | Rule::ChainLeak => {
-                "if it is meant to show, list it in `allow`; to accept the leak for now, in `known`"
-            }
-            Rule::LostFrame => {
-                "if it is the framework's, add it to `internal`, or to `generated` if it may also stay"
             }
             _ => return None,
         })

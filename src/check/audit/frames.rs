@@ -8,7 +8,7 @@ use super::fault::{Culprit, Fault, FrameFault};
 use super::site::disagreement_with_file;
 use super::{Audit, Pair};
 use crate::finding::Rule;
-use crate::trace::{Class, Frame, Trace, plain_rust_path};
+use crate::trace::{Class, Frame, StackKind, Trace, plain_rust_path};
 
 /// The culprits of each rule in one pair of stacks.
 #[derive(Default)]
@@ -37,7 +37,8 @@ impl<'a> Audit<'a> {
         for index in 0..pair.seen.embedded.len().max(base_stacks.len()) {
             let stack = pair.seen.embedded.get(index);
             let seen = stack.map_or(&[][..], |stack| &stack.frames);
-            let is_of_operation = stack.is_some_and(|stack| stack.kind.is_none());
+            let is_of_operation =
+                stack.and_then(|stack| stack.stack_kind).is_some_and(StackKind::is_of_operation);
             let may_leak = is_of_operation && self.promises.allow_in_operations;
             let subject = format!("the message of {}", pair.subject);
             self.stacks(&subject, (!may_leak).then_some(leak), seen, base_stacks.get(index), false);
@@ -109,15 +110,13 @@ impl<'a> Audit<'a> {
 
     /// Judges what became of each of the user's and the generated frames.
     fn compare(&self, seen: &[Frame], base: &Trace, overflowed: bool, culprits: &mut Culprits) {
-        // A converter may drop the traceback under it, and tell of those frames only in its message.
         let told: HashSet<Key<'_>> = base
             .embedded
             .iter()
             .flat_map(|stack| &stack.frames)
             .map(|frame| self.key(frame))
             .collect();
-        let is_cut_short =
-            !told.is_empty() && base.frames.iter().all(|frame| frame.class != Class::Generated);
+        let is_cut_short = crate::frameworks::autograph::has_dropped_traceback(base);
         let (mut seen, mut base) = (self.keyed(seen), self.keyed(&base.frames));
         // Where a stack overflows depends on how many frames the filter itself takes up.
         let shorter = seen.len().min(base.len());

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::{Audit, Pair, has_internal_frames};
 use crate::case::Rewrite;
-use crate::check::normalise::{after_type, named_error, own_words, wrapped_error};
+use crate::check::visible::own_words;
 use crate::finding::{Finding, Row, Rule, Sign, abridged};
+use crate::frameworks::autograph::{after_type, named_error, wrapped_error};
 use crate::parse::unescape;
 use crate::pattern::Text;
 use crate::trace::Trace;
@@ -52,7 +53,7 @@ impl Audit<'_> {
     }
 
     pub(super) fn words(&self, error: &Trace) -> String {
-        let mut words = own_words(error);
+        let mut words = own_words(error).to_owned();
         // A group counts its members in its message, and `chain` answers for those.
         if let Some((own, count)) = words.rsplit_once(" (")
             && count.trim_start_matches(char::is_numeric).starts_with(" sub-exception")
@@ -68,7 +69,7 @@ impl Audit<'_> {
         let changed = pair.base.and_then(|base| self.changed_type(base, pair.seen));
         changed.or_else(|| {
             // A wrapper names the error that it replaced, so a wrong one shows even in both runs.
-            let wrapped = wrapped_error(pair.seen)?;
+            let (wrapped, _) = wrapped_error(pair.seen)?;
             let is_right = pair.seen.has_type(wrapped.kind.as_deref()?)
                 || self.may_become_in_steps(wrapped, pair.seen)
                 || only_quotes(pair.base.unwrap_or(pair.seen));

@@ -12,23 +12,20 @@ mod site;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-
 use super::normalise::Normaliser;
 use super::visible::without_overflow;
+use crate::annotate::Run;
 use crate::case::{Filter, Promises, Settings};
 use crate::finding::Finding;
 use crate::trace::{Class, Frame, Trace};
 use fault::Fault;
 
 /// One side of the comparison.
-pub(crate) struct Run<'a> {
-    pub(crate) mode: &'a str,
-    pub(crate) trace: &'a Trace,
-    /// What a reference cycle kept alive. `None` for a printed trace, which cannot tell.
-    pub(crate) cyclic: Option<&'a BTreeSet<String>>,
-    /// A source map moved some frame of this run.
-    pub(crate) is_translated: bool,
+pub(super) struct Side<'a> {
+    pub(super) mode: &'a str,
+    pub(super) run: &'a Run,
+    /// After the mode's reference filter.
+    pub(super) trace: &'a Trace,
 }
 
 struct Audit<'a> {
@@ -53,9 +50,9 @@ struct Pair<'a> {
     base: Option<&'a Trace>,
 }
 
-pub(crate) fn audit(
-    seen: &Run<'_>,
-    base: &Run<'_>,
+pub(super) fn audit(
+    seen: &Side<'_>,
+    base: &Side<'_>,
     settings: &Settings,
     normaliser: &Normaliser<'_>,
 ) -> Vec<Finding> {
@@ -63,7 +60,7 @@ pub(crate) fn audit(
         promises: &settings.promises,
         normaliser,
         honours_flags: settings.filter == Some(Filter::Tracebackhide),
-        notes_in_message: seen.cyclic.is_none(),
+        notes_in_message: !seen.run.is_live(),
         top: seen.trace,
         faults: Vec::new(),
     };

@@ -2,19 +2,23 @@
 
 use std::collections::HashSet;
 
-use super::Run;
+use super::Side;
 use crate::finding::{Finding, Row, Rule, Sign, abridged};
+use crate::record::Held;
 use crate::trace::{Class, Frame};
 
-pub(super) fn cycle(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
-    let (now, before) = (seen.cyclic?, base.cyclic?);
+pub(super) fn cycle(seen: &Side<'_>, base: &Side<'_>) -> Option<Finding> {
+    let (now, before) = (seen.run.cycles.as_ref()?, base.run.cycles.as_ref()?);
     // A cycle that the program makes in both runs also holds the frames that only this one has.
     let functions: HashSet<&str> = frames(base).map(Frame::function_name).collect();
-    let is_comparable = |object: &&String| {
-        let function = object.split('`').nth(1);
-        before.is_empty() || function.is_none_or(|function| functions.contains(function))
+    let describe = |held: &Held| match held {
+        Held::Error => Some("the error".to_owned()),
+        Held::Frame { function } if before.is_empty() || functions.contains(&**function) => {
+            Some(format!("the frame of `{function}`"))
+        }
+        Held::Frame { .. } => None,
     };
-    let objects = now.difference(before).filter(is_comparable);
+    let objects = now.difference(before).filter_map(describe);
     let mut rows: Vec<Row> = objects.map(|object| Row::new(Sign::Fault, object)).collect();
     if rows.is_empty() {
         return None;
@@ -26,9 +30,12 @@ pub(super) fn cycle(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
     ))
 }
 
-pub(super) fn unexercised(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
+pub(super) fn unexercised(seen: &Side<'_>, base: &Side<'_>) -> Option<Finding> {
     let is_to_filter = |frame: &Frame| matches!(frame.class, Class::Internal | Class::Generated);
-    if seen.is_translated || base.is_translated || frames(base).any(is_to_filter) {
+    let is_mapped = |frame: &Frame| frame.site.as_ref().is_some_and(|site| site.origin.is_some());
+    let is_translated =
+        [seen, base].iter().any(|side| side.run.trace().all_frames().any(is_mapped));
+    if is_translated || frames(base).any(is_to_filter) {
         return None;
     }
     let headline =
@@ -39,6 +46,6 @@ pub(super) fn unexercised(seen: &Run<'_>, base: &Run<'_>) -> Option<Finding> {
     ))
 }
 
-fn frames<'a>(run: &Run<'a>) -> impl Iterator<Item = &'a Frame> {
+fn frames<'a>(run: &Side<'a>) -> impl Iterator<Item = &'a Frame> {
     run.trace.walk().flat_map(|error| &error.frames)
 }

@@ -5,6 +5,10 @@ use crate::trace::{Frame, SiteLine};
 /// What the file says against `frame`, as in "is at line 3, which holds no code".
 pub(super) fn disagreement_with_file(frame: &Frame) -> Option<String> {
     let (site, line) = (frame.site.as_ref()?, frame.line?);
+    // A filter that rebuilds an entry from its frame's last instruction gets that of a `finally`.
+    if let Some(other) = site.instruction_line {
+        return Some(format!("is at line {line}, and the `traceback` module prints line {other}"));
+    }
     let text = match &site.line {
         SiteLine::Unknown => return None,
         SiteLine::OutsideFile => {

@@ -1,11 +1,11 @@
 //! On random traces, each reference filter passes the audit, and a damaged copy does not.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use fastrand::Rng;
 
-use super::{Run, audit};
+use super::{Side, audit};
+use crate::annotate::Run;
 use crate::case::{Loader, Root};
 use crate::check::{Normaliser, filter};
 use crate::trace::{Class, Frame, Trace};
@@ -38,7 +38,6 @@ fn check(expected: &[&str], damage: fn(&mut Vec<Frame>, &[usize], &mut Rng)) {
     let file = root.case_file(folder.join("case.toml"));
     let case =
         Loader::default().load_text(&root, file, "preset = 'python'\nsource = 'pass'").unwrap();
-    let cyclic = BTreeSet::new();
     for mode in ["tracebackhide", "remove_frames", "quiet_remove_frames"] {
         let settings = case.settings(Some(mode)).unwrap();
         let normaliser = Normaliser::new(&settings, &root.project);
@@ -49,7 +48,8 @@ fn check(expected: &[&str], damage: fn(&mut Vec<Frame>, &[usize], &mut Rng)) {
             let users: Vec<usize> =
                 (0..seen.frames.len()).filter(|at| seen.frames[*at].class == Class::User).collect();
             damage(&mut seen.frames, &users, &mut rng);
-            let run = |trace| Run { mode, trace, cyclic: Some(&cyclic), is_translated: false };
+            let whole = Run { traces: vec![base.clone()], ..Run::default() };
+            let run = |trace| Side { mode, trace, run: &whole };
             let findings = audit(&run(&seen), &run(&base), &settings, &normaliser);
             let rules: Vec<_> = findings.iter().map(|finding| finding.rule.name()).collect();
             assert_eq!(rules, expected, "{mode}, seed {seed}: {findings:#?}");

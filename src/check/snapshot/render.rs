@@ -1,8 +1,8 @@
 //! The body of a snapshot: the visible trace, without whatever an unrelated change would move.
 
 use crate::case::Settings;
-use crate::check::normalise::{Normaliser, own_words};
-use crate::check::visible::{visible, without_overflow};
+use crate::check::normalise::Normaliser;
+use crate::check::visible::{own_words, visible, without_overflow};
 use crate::trace::{Class, Frame, Trace, plain_rust_path};
 
 pub(crate) fn render(
@@ -23,7 +23,7 @@ pub(crate) fn render(
             (wrapper.frames, wrapper.embedded) = (Vec::new(), Vec::new());
             wrapper.message = "[the unfiltered stack]".to_owned();
         }
-        error.message = normaliser.between_checkouts(&own_words(error));
+        error.message = normaliser.between_checkouts(own_words(error));
         for stack in &mut error.embedded {
             stack.message.clear();
         }

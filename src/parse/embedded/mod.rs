@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use self::autograph::{HEADER, frame_line, indent_of};
 use super::text::{is_blank, unescape};
-use crate::Trace;
+use crate::trace::{StackKind, Trace};
 
 /// What stands in a message for a stack that was taken out.
 const PLACEHOLDER: &str = "[location]";
@@ -25,29 +25,37 @@ const PLACEHOLDER: &str = "[location]";
 /// assert_eq!(traces[0].frames[0].line, Some(14));
 /// ```
 pub fn embedded(message: &str) -> Vec<Trace> {
-    let (mut traces, rest) = extract_tensorflow_stacks(message);
-    traces.extend(mlir::parse(&rest));
-    traces
+    read_message(message, &StackKind::OF_COMPILERS).0
 }
 
-/// `message` without the stacks that [`embedded`] finds.
+/// The stacks of these kinds in `message`, and its own words without them.
 ///
 /// An AutoGraph block leaves its cause, as `Type: message`. Any other stack leaves `[location]`.
-pub(crate) fn without_stacks(message: &str) -> String {
-    mlir::replace_locations(&extract_tensorflow_stacks(message).1, PLACEHOLDER)
-}
-
-/// Each kind is sought in what the last one left, so that a source line is never read as a stack.
-fn extract_tensorflow_stacks(message: &str) -> (Vec<Trace>, Cow<'_, str>) {
-    let mut traces = Vec::new();
-    let mut rest = Cow::Borrowed(message);
-    for extract in [autograph::extract, extract_quoted_blocks, extract_node_stacks] {
-        if let Some((found, left)) = extract(&rest) {
-            traces.extend(found);
-            rest = Cow::Owned(left);
+pub(crate) fn read_message<'m>(
+    message: &'m str,
+    kinds: &[StackKind],
+) -> (Vec<Trace>, Cow<'m, str>) {
+    type Extract = fn(&str) -> Option<(Vec<Trace>, String)>;
+    // Each kind is sought in what the last one left, so that a source line is never read as a stack.
+    let readers: [(StackKind, Extract); 4] = [
+        (StackKind::ConvertedCall, autograph::extract),
+        (StackKind::ConvertedCall, extract_quoted_blocks),
+        (StackKind::GraphNode, extract_node_stacks),
+        (StackKind::MlirLocation, extract_locations),
+    ];
+    let (mut stacks, mut words) = (Vec::new(), Cow::Borrowed(message));
+    for (kind, extract) in readers.into_iter().filter(|(kind, _)| kinds.contains(kind)) {
+        if let Some((found, left)) = extract(&words) {
+            stacks.extend(found.into_iter().map(|stack| Trace { stack_kind: Some(kind), ..stack }));
+            words = Cow::Owned(left);
         }
     }
-    (traces, rest)
+    (stacks, words)
+}
+
+fn extract_locations(text: &str) -> Option<(Vec<Trace>, String)> {
+    let found = mlir::parse(text);
+    (!found.is_empty()).then(|| (found, mlir::replace_locations(text, PLACEHOLDER)))
 }
 
 /// AutoGraph blocks that went through `repr`, and so stand on one line.
@@ -135,7 +143,11 @@ fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
 
 #[cfg(test)]
 mod tests {
-    use super::{embedded, without_stacks};
+    use super::{StackKind, embedded, read_message};
+
+    fn without_stacks(message: &str) -> String {
+        read_message(message, &StackKind::OF_COMPILERS).1.into_owned()
+    }
 
     const BLOCK: &str = "in user code:\n\n    File \"a.py\", line 3, in f  *\n        loc(\"x\")\n\n    \
                          ValueError: one\n      two\n";

@@ -1,16 +1,19 @@
-//! A loader for the one import that links cannot serve. It costs a thread, so others go without.
+//! Lets a program on disk `import` the package that it lies in, by that package's name.
+//!
+//! Other imports are served by links in `node_modules`. This one needs a module loader, which costs
+//! Node a thread, so only the programs that need it get one.
 
 use serde_json::json;
 
 use super::packages::{manifest_in, package_around};
-use crate::case::Entry;
+use crate::case::ProgramFile;
 use crate::run::Job;
 use crate::run::session::Scratch;
 
 /// The option that lets a program on disk `import` the package around it, which Node itself allows
 /// only if that package has `exports`.
 pub(super) fn host_loader(job: Job<'_>, scratch: &Scratch) -> Option<String> {
-    let Some(Entry::OnDisk(program)) = &job.program.entry else {
+    let Some(ProgramFile::OnDisk(program)) = &job.program.entry else {
         return None;
     };
     let (name, folder) = package_around(job.program.folder())?;
@@ -35,9 +38,6 @@ pub(super) fn host_loader(job: Job<'_>, scratch: &Scratch) -> Option<String> {
 }
 
 fn data_url(script: &str) -> String {
-    let escaped = script.bytes().map(|byte| match byte {
-        b'%' | b'#' | b'?' | ..b' ' | b'~'.. => format!("%{byte:02x}"),
-        plain => char::from(plain).into(),
-    });
-    format!("data:text/javascript,{}", escaped.collect::<String>())
+    let escaped = percent_encoding::utf8_percent_encode(script, percent_encoding::NON_ALPHANUMERIC);
+    format!("data:text/javascript,{escaped}")
 }

@@ -12,9 +12,7 @@ use packages::{MODULES, packages_in_reach};
 
 #[cfg(feature = "cli")]
 pub(crate) use packages::linked_packages;
-pub(super) use packages::package_around;
-
-pub(crate) const SCRIPTS: &[&str] = &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+pub(crate) use packages::package_around;
 
 pub(super) fn run(job: Job<'_>, scratch: &Scratch, session: &Session) -> Result<Ran, Problem> {
     let mut command = job.command_in("node", scratch);
@@ -43,8 +41,7 @@ pub(super) fn run(job: Job<'_>, scratch: &Scratch, session: &Session) -> Result<
         let folder = among_files.or_else(|| packages.get(name).cloned())?;
         Some((name.to_owned(), vec![folder]))
     };
-    Ok(Ran {
-        packages: job.classes.package_names().filter_map(folder_of).collect(),
-        ..finished.into()
-    })
+    let mut ran = Ran::from(finished);
+    ran.record.roots.packages = job.classes.package_names().filter_map(folder_of).collect();
+    Ok(ran)
 }

@@ -24,7 +24,7 @@ pub(super) fn manifest_in(folder: &Path) -> Option<Value> {
 }
 
 /// The name and folder of the nearest named package at or above `path`.
-pub(in crate::run) fn package_around(path: &Path) -> Option<(String, PathBuf)> {
+pub(crate) fn package_around(path: &Path) -> Option<(String, PathBuf)> {
     path.ancestors().find_map(|folder| {
         let name = manifest_in(folder)?["name"].as_str()?.to_owned();
         Some((name, folder.to_owned()))

@@ -1,37 +1,24 @@
 //! Reads what the probe recorded of one run.
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
 use crate::case::Program;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Failure, Finding, Rule};
 use crate::problem::Problem;
+use crate::record::Record;
 use crate::run::process::{Ending, Finished};
 use crate::run::session::Scratch;
-use crate::run::{Failure, Job, Ran};
-use crate::trace::{Frame, Trace};
-
-/// The live exception.
-pub(in crate::run) struct Live {
-    pub(in crate::run) trace: Trace,
-    pub(in crate::run) cyclic: BTreeSet<String>,
-}
+use crate::run::{Job, Ran};
+use crate::trace::MAX_FRAMES;
 
 #[derive(Deserialize)]
 struct Answer {
     failed: Option<Failed>,
-    /// The limit that the exception went over.
-    over: Option<String>,
     #[serde(default)]
-    errors: Vec<Error>,
-    cyclic: BTreeSet<String>,
-    packages: HashMap<String, Vec<PathBuf>>,
-    possibly_meant: HashMap<String, Vec<String>>,
-    stdlib: PathBuf,
-    interpreter: Option<PathBuf>,
-    prefixes: Vec<PathBuf>,
+    is_too_large: bool,
+    record: Record,
     read: Option<Vec<PathBuf>>,
 }
 
@@ -41,28 +28,6 @@ pub(super) struct Failed {
     stage: String,
     text: String,
 }
-
-#[derive(Deserialize)]
-struct Error {
-    /// The earlier error that this one hangs under, and how.
-    link: Option<(usize, Relation)>,
-    /// The type's module, qualified name and name.
-    names: [String; 3],
-    message: String,
-    notes: Vec<String>,
-    frames: Vec<RecordedFrame>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Relation {
-    Cause,
-    Context,
-    Member,
-}
-
-/// File, line, function, column, source, and whether it is hidden.
-type RecordedFrame = (String, Option<u32>, String, Option<u32>, Option<String>, bool);
 
 /// `preloaded` are the files that the interpreter read before it forked.
 pub(super) fn read(
@@ -88,18 +53,12 @@ pub(super) fn read(
     if let Some(failed) = answer.failed {
         return Err(failed.problem(job.program).into());
     }
-    if let Some(over) = answer.over {
-        return Err(Finding::new(
-            Rule::Flood,
-            format!("the exception is over the limit: it has {over}"),
-        )
-        .into());
+    if answer.is_too_large {
+        let headline =
+            format!("the exception is over the limit: it has more than {MAX_FRAMES} frames");
+        return Err(Finding::new(Rule::Flood, headline).into());
     }
-    ran.live = assemble(answer.errors).map(|trace| Live { trace, cyclic: answer.cyclic });
-    ran.packages = answer.packages;
-    ran.possibly_meant = answer.possibly_meant;
-    ran.standard_library = Some(answer.stdlib);
-    (ran.interpreter, ran.prefixes) = (answer.interpreter, answer.prefixes);
+    ran.record = answer.record;
     ran.read = answer.read.map(|read| [&read, preloaded].concat());
     Ok(ran)
 }
@@ -115,53 +74,5 @@ impl Failed {
             );
         }
         Problem { message, place: prelude.map(|(_, _, place)| place.clone()) }
-    }
-}
-
-/// Builds the tree from its leaves up, so that depth costs no stack.
-fn assemble(errors: Vec<Error>) -> Option<Trace> {
-    let mut built: Vec<_> =
-        errors.into_iter().map(|error| (error.link, error.into_trace())).collect();
-    loop {
-        let (link, mut trace) = built.pop()?;
-        trace.members.reverse();
-        let Some((index, relation)) = link else {
-            return Some(trace);
-        };
-        let (_, above) = built.get_mut(index)?;
-        match relation {
-            Relation::Cause => above.cause = Some(Box::new(trace)),
-            Relation::Context => above.context = Some(Box::new(trace)),
-            Relation::Member => above.members.push(trace),
-        }
-    }
-}
-
-impl Error {
-    fn into_trace(self) -> Trace {
-        let [module, qualified, name] = self.names;
-        let full = format!("{module}.{qualified}");
-        let frames =
-            self.frames.into_iter().map(|(file, line, function, column, source, hidden)| Frame {
-                file: Some(file),
-                line,
-                function: Some(function),
-                column,
-                source: source.map(|source| source.trim().to_owned()),
-                hidden,
-                ..Frame::default()
-            });
-        Trace {
-            kind: Some(if ["builtins", "__main__"].contains(&&*module) {
-                qualified
-            } else {
-                full.clone()
-            }),
-            aliases: vec![full, name],
-            message: self.message,
-            notes: self.notes,
-            frames: frames.collect(),
-            ..Trace::default()
-        }
     }
 }

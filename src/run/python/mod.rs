@@ -2,6 +2,7 @@
 //! safe, and else in a fresh one.
 
 mod answer;
+mod describe;
 mod packages;
 #[cfg(unix)]
 mod pool;
@@ -18,20 +19,26 @@ use super::environment::command_for;
 use super::memo::Memo;
 use super::process::{self, output_of};
 use super::session::{Scratch, Session, write_file};
-use super::{Failure, Job, Ran};
-use crate::case::{Capture, Entry, Program, Root};
+use super::{Job, Ran};
+use crate::case::{Capture, Program, ProgramFile, Root};
+use crate::finding::Failure;
 use crate::problem::Problem;
-use crate::trace::MAX_NESTING;
+use crate::trace::MAX_FRAMES;
 
-pub(super) use answer::Live;
+macro_rules! probe_files {
+    ($($name:literal),*) => {
+        &[$((
+            concat!("trytrace_probe/", $name, ".py"),
+            include_str!(concat!("../../../python/trytrace_probe/", $name, ".py")),
+        )),*]
+    };
+}
 
-const MAX_FRAMES: usize = 500_000;
-/// The script first. Its modules are named so as to clash with none of a program's.
-const PROBE_FILES: [(&str, &str); 3] = [
-    ("probe.py", include_str!("probe.py")),
-    ("trytrace_files.py", include_str!("trytrace_files.py")),
-    ("trytrace_record.py", include_str!("trytrace_record.py")),
-];
+/// The probe's files by their paths in the session's folder, the script first.
+const PROBE_FILES: &[(&str, &str)] = probe_files!(
+    "__main__", "__init__", "errors", "hiding", "packages", "reads", "running", "serving",
+    "sources"
+);
 
 #[derive(Default)]
 pub(super) struct Interpreters {
@@ -209,14 +216,14 @@ impl Interpreters {
             "path_first": path_first,
             "path_last": lossy(job.program.folder()),
             "shadowed": local,
-            "on_disk": matches!(job.program.entry, Some(Entry::OnDisk(_))),
+            "on_disk": matches!(job.program.entry, Some(ProgramFile::OnDisk(_))),
             "late_preload": late_preload,
             "preludes": job.program.preludes.iter().map(|(key, code, _)| [key, &**code]).collect::<Vec<_>>(),
             "packages": job.classes.package_names().collect::<Vec<_>>(),
             "live": job.program.capture == Capture::Exception,
-            "cycles": job.needs.audit && job.program.capture == Capture::Exception,
+            "audit": job.is_audited,
             "watch": self.watch,
-            "limits": { "nesting": MAX_NESTING, "frames": MAX_FRAMES },
+            "max_frames": MAX_FRAMES,
         })
     }
 
@@ -225,7 +232,7 @@ impl Interpreters {
             for (name, text) in PROBE_FILES {
                 write_file(session.folder(), Path::new(name), text.as_bytes())?;
             }
-            Ok(probe_path(session))
+            Ok(session.folder().join(PROBE_FILES[0].0))
         };
         self.probe.get_or_init(write).clone()
     }
@@ -237,10 +244,6 @@ impl Launch {
         command.arg(&self.probe).args([action, &self.configuration.to_string()]);
         command
     }
-}
-
-pub(super) fn probe_path(session: &Session) -> PathBuf {
-    session.folder().join(PROBE_FILES[0].0)
 }
 
 /// Where the host project's modules may be.

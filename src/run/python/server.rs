@@ -20,9 +20,8 @@ use super::Launch;
 use super::answer::Failed;
 use crate::problem::Problem;
 use crate::run::Job;
-use crate::run::process::{
-    Ending, Event, Finished, Supervisor, cannot_start, in_own_group, kill_group,
-};
+use crate::run::group::{in_own_group, kill_group};
+use crate::run::process::{Ending, Event, Finished, Supervisor, cannot_start};
 use crate::run::session::{Scratch, Session, cannot_write};
 
 /// Importing a framework with no bytecode cached can take a minute.

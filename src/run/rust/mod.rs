@@ -68,16 +68,12 @@ impl Builds {
         // Told where the project is, a program may read any file of it.
         let mut words = job.program.args.iter().chain(job.program.env.values());
         let roams = words.any(|word| word.contains("{project}"));
-        Ok(Ran {
-            read: binary
-                .inputs
-                .clone()
-                .filter(|_| !roams)
-                .map(|inputs| unit.on_disk().into_iter().chain(inputs).collect()),
-            packages: job.classes.package_names().filter_map(folders_of).collect(),
-            bases: vec![build.keep.folder().to_owned()],
-            ..finished.into()
-        })
+        let mut ran = Ran::from(finished);
+        let inputs = binary.inputs.clone().filter(|_| !roams);
+        ran.read = inputs.map(|inputs| unit.on_disk().into_iter().chain(inputs).collect());
+        ran.record.roots.packages = job.classes.package_names().filter_map(folders_of).collect();
+        ran.record.roots.bases = vec![build.keep.folder().to_owned()];
+        Ok(ran)
     }
 
     /// The first thread to ask builds all that is waiting, while the others wait for it.

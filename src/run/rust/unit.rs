@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-use crate::case::{Entry, Program, Root};
+use crate::case::{Program, ProgramFile, Root};
 use crate::paths::shown;
 use crate::stable_hash::stable_hash;
 
@@ -36,7 +36,7 @@ impl Key {
             project: root.project.clone(),
             case: program.case.clone(),
             entry: match &program.entry {
-                Some(Entry::Scratch(path) | Entry::OnDisk(path)) => path.clone(),
+                Some(ProgramFile::Scratch(path) | ProgramFile::OnDisk(path)) => path.clone(),
                 None => PathBuf::new(),
             },
             files: program.files.clone(),

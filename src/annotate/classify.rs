@@ -6,43 +6,36 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::node::{SCRIPTS, package_around};
+use super::paths::{bases, python_library_part};
 use crate::case::{Classes, Selector};
-use crate::trace::{Class, Frame, Trace, plain_rust_path};
+use crate::language::{LANGUAGES, Language, NODE, PYTHON, is_library_folder};
+use crate::record::Roots;
+use crate::run::package_around;
+use crate::trace::{Class, Frame, plain_rust_path};
 
 pub(super) struct Classifier<'a> {
     classes: &'a Classes,
+    roots: &'a Roots,
     /// Where each name in the classes is imported from. Absent if it names no package.
     packages: HashMap<&'a str, Vec<PathBuf>>,
-    standard_library: Option<&'a Path>,
-    /// The program and its suite, which are no part of a package that they lie in.
-    own: &'a [PathBuf],
 }
 
 impl<'a> Classifier<'a> {
-    /// `imported` is the interpreter's own word on packages. Without it they are looked for in `bases`.
-    pub(super) fn new(
-        classes: &'a Classes,
-        imported: &HashMap<String, Vec<PathBuf>>,
-        bases: &[PathBuf],
-        standard_library: Option<&'a Path>,
-        own: &'a [PathBuf],
-        trace: &Trace,
-    ) -> Self {
+    /// A package that the runtime said nothing of is looked for in the project, and around `frames`.
+    pub(super) fn new(classes: &'a Classes, roots: &'a Roots, frames: &[&Frame]) -> Self {
         let mut packages = HashMap::new();
         for name in classes.package_names() {
-            let mut places =
-                imported.get(name).cloned().unwrap_or_else(|| places_among(name, bases, trace));
+            let told = roots.packages.get(name).cloned();
+            let mut places = told.unwrap_or_else(|| places_among(name, roots, frames));
             // Some runtimes report paths with their links resolved, and some do not.
             let resolved: Vec<PathBuf> =
                 places.iter().filter_map(|place| place.canonicalize().ok()).collect();
             places.extend(resolved);
-            let frames = || trace.walk().flat_map(|error| &error.frames);
-            if !places.is_empty() || frames().any(|frame| is_in_crate(frame, name)) {
+            if !places.is_empty() || frames.iter().any(|frame| is_in_crate(frame, name)) {
                 packages.insert(name, places);
             }
         }
-        Classifier { classes, packages, standard_library, own }
+        Classifier { classes, roots, packages }
     }
 
     pub(super) fn classify(&self, frames: &mut [Frame]) {
@@ -67,8 +60,9 @@ impl<'a> Classifier<'a> {
                 placeless.push(index);
             }
         }
-        // Having no file marks native code if other frames have one. In Rust those have to be the
-        // user's, whose code loses its files with its debug information.
+        // A frame with no file, such as V8's `Array.map (<anonymous>)`, is native code if other frames
+        // have one. A Rust program built without debug information has no files either, so there
+        // one of the user's frames has to have one.
         if frames
             .iter()
             .any(|frame| frame.file.is_some() && (frame.class == Class::User || !is_rust))
@@ -93,71 +87,68 @@ impl<'a> Classifier<'a> {
         };
         let path = Path::new(full_path(frame));
         let is_inside = |place: &PathBuf| {
-            let mut own = self.own.iter();
-            path.strip_prefix(place).is_ok_and(|rest| !rest.iter().any(is_install_folder))
+            let mut own = self.roots.own.iter();
+            path.strip_prefix(place).is_ok_and(|rest| !rest.iter().any(is_library_folder))
                 && !own.any(|own| path.starts_with(own) && own.starts_with(place))
         };
         // A user's `impl` for a crate's type bears that crate's name, so the file is asked first.
         match places.is_empty() || !path.is_absolute() {
-            true => is_in_crate(frame, name) && !self.own.iter().any(|own| path.starts_with(own)),
+            true => {
+                (is_in_crate(frame, name) || is_in_module(frame, name))
+                    && !self.roots.own.iter().any(|own| path.starts_with(own))
+            }
             false => places.iter().any(is_inside),
         }
     }
 
+    /// Whether the frame is the language's own, as those of the standard library are.
     fn is_language(&self, frame: &Frame) -> bool {
-        static FILES: LazyLock<Regex> = LazyLock::new(|| {
-            let places = [
-                r"^<frozen |^node:|^native$",
-                r"^/rustc/|^/rust/deps/|[/\\]rustlib[/\\]src[/\\]",
-                r"(^|/)(sysdeps|csu|nptl)/.*\.(c|h|S)$",
-            ];
-            Regex::new(&places.join("|")).expect("a valid regex")
+        static NATIVE_FILES: LazyLock<Regex> = LazyLock::new(|| {
+            let places = r"^native$|[/\\]rustlib[/\\]src[/\\]|(^|/)(sysdeps|csu|nptl)/.*\.(c|h|S)$";
+            Regex::new(places).expect("a valid regex")
         });
-        let path = full_path(frame);
-        let function = frame.function_name();
-        let starts_with_any =
-            |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
-        match Path::new(path).extension().and_then(|extension| extension.to_str()) {
-            _ if FILES.is_match(path) => true,
-            Some("py") => self.is_python_library(Path::new(path)),
-            Some("java") => starts_with_any(&["java.", "javax.", "jdk.", "sun.", "com.sun."]),
-            Some("go" | "s") => {
-                function == "panic"
-                    || starts_with_any(&["runtime.", "runtime/", "testing.", "reflect."])
+        let (path, function) = (full_path(frame), frame.function_name());
+        let starts = |text: &str, starts: &[&str]| starts.iter().any(|at| text.starts_with(at));
+        if LANGUAGES.iter().any(|language| starts(path, language.runtime_files)) {
+            return true;
+        }
+        match Language::of_file(path) {
+            Some(language) if language == PYTHON => {
+                python_library_part(Path::new(path), self.roots).is_some()
             }
+            Some(language) if starts(function, language.runtime_functions) => true,
+            Some(language) if language.name == "go" => is_go_library(function, path),
             _ if path.is_empty() => {
                 ["std", "core", "alloc", "__rustc"].iter().any(|name| is_in_crate(frame, name))
-                    || starts_with_any(&["__rust_", "__libc_", "rust_begin_unwind"])
+                    || starts(function, &["__rust_", "__libc_", "rust_begin_unwind"])
                     || function == "_start"
             }
-            _ => false,
+            _ => NATIVE_FILES.is_match(path),
         }
     }
-
-    fn is_python_library(&self, path: &Path) -> bool {
-        python_library_part(path, self.standard_library).is_some()
-    }
 }
 
-/// The part of `path` inside Python's standard library, whose folder is guessed if it is not given.
-pub(super) fn python_library_part<'p>(path: &'p Path, library: Option<&Path>) -> Option<&'p Path> {
-    let looks_like_library = |folder: &&Path| {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let is_versioned =
-            name.strip_prefix("python3.").is_some_and(|minor| minor.starts_with(char::is_numeric));
-        is_versioned
-            && folder
-                .parent()
-                .is_some_and(|above| above.ends_with("lib") || above.ends_with("lib64"))
+/// Go's own packages have no host in their names, and `sort.Slice` lies in `GOROOT/src/sort`.
+fn is_go_library(function: &str, path: &str) -> bool {
+    let package = function.split('.').next().unwrap_or(function);
+    let folder = Path::new(path).parent().unwrap_or(Path::new(""));
+    let in_root = folder.ends_with(Path::new("src").join(package));
+    let root = folder.ancestors().nth(package.split('/').count() + 1);
+    // A project may have a `src/shop` of its own, with a `go.mod` beside it.
+    let is_project = root.is_some_and(|root| root.join("go.mod").exists());
+    function == "panic" || (package != "main" && in_root && !is_project)
+}
+
+/// Whether a Python frame with no full path is a package's, as `numpy/random/mtrand.pyx` is numpy's.
+fn is_in_module(frame: &Frame, package: &str) -> bool {
+    let is_under = |name: &str, separator| {
+        name.strip_prefix(package)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(separator))
     };
-    let library = library
-        .filter(|library| path.starts_with(library))
-        .or_else(|| path.ancestors().find(looks_like_library))?;
-    path.strip_prefix(library).ok().filter(|rest| !rest.iter().any(is_install_folder))
-}
-
-pub(super) fn is_install_folder(name: &std::ffi::OsStr) -> bool {
-    ["site-packages", "dist-packages", "node_modules"].iter().any(|folder| name == *folder)
+    match frame.site.as_ref().and_then(|site| site.module.as_deref()) {
+        Some(module) => is_under(module, '.'),
+        None => full_path(frame).ends_with(".pyx") && is_under(full_path(frame), '/'),
+    }
 }
 
 /// What C puts around a Rust stack. A Rust `main` has its crate in its name.
@@ -176,7 +167,7 @@ fn is_in_crate(frame: &Frame, name: &str) -> bool {
 }
 
 /// The folders that a package can be imported from, for a runtime that does not tell.
-fn places_among(name: &str, bases: &[PathBuf], trace: &Trace) -> Vec<PathBuf> {
+fn places_among(name: &str, roots: &Roots, frames: &[&Frame]) -> Vec<PathBuf> {
     let as_path = name.replace('.', "/");
     let spellings = [
         name.to_owned(),
@@ -185,35 +176,28 @@ fn places_among(name: &str, bases: &[PathBuf], trace: &Trace) -> Vec<PathBuf> {
         format!("{name}.rs"),
         as_path,
     ];
-    let local = bases
-        .iter()
+    let local = bases(roots)
         .flat_map(|base| [base.clone(), base.join("src")])
         .flat_map(|base| spellings.iter().map(move |spelling| base.join(spelling)));
     let mut places: Vec<PathBuf> = local.filter(|place| place.exists()).take(1).collect();
 
-    let mut paths: Vec<&str> =
-        trace.walk().flat_map(|error| &error.frames).map(full_path).collect();
+    let mut paths: Vec<&str> = frames.iter().map(|frame| full_path(frame)).collect();
     paths.sort_unstable();
     paths.dedup();
     for path in paths.into_iter().map(Path::new) {
         let install =
-            path.ancestors().find(|folder| folder.file_name().is_some_and(is_install_folder));
+            path.ancestors().find(|folder| folder.file_name().is_some_and(is_library_folder));
         let installed = install
             .into_iter()
             .flat_map(|folder| spellings.iter().map(|spelling| folder.join(spelling)));
         places.extend(installed.filter(|place| path.starts_with(place)));
         places.extend(
             Some(path)
-                .filter(|path| path.is_absolute() && is_script(path))
+                .filter(|path| path.is_absolute() && NODE.has_file(path))
                 .and_then(package_around)
                 .filter(|(package, _)| package == name)
                 .map(|(_, folder)| folder),
         );
     }
     places
-}
-
-fn is_script(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    SCRIPTS.iter().any(|script| extension == *script)
 }

@@ -1,18 +1,21 @@
-"""Where packages are imported from, and which files a run has read."""
+"""Where packages are imported from, and which version they have."""
 
 from __future__ import annotations
 
+import importlib.machinery
 import importlib.util
 import os
 import sys
+import time
 import types
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
     from typing import Any
 
-# Audit events after which files may be read with no event of their own.
-UNSEEN_READERS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "sqlite3.connect"}
+    Json = dict[str, Any]
+
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
 def places_of(package: str) -> list[str]:
@@ -63,8 +66,8 @@ def found_beside(program: str, names: list[str]) -> list[str]:
     return found
 
 
-def possibly_meant(unknown: list[str], stdlib: str) -> dict[str, list[str]]:
-    """For each name that is no package, the loaded top-level modules that it may be a slip for."""
+def possibly_meant(unknown: list[str]) -> dict[str, list[str]]:
+    """For each name that is no package, the loaded top-level modules that it may be a typo for."""
     tops = []
     for name, module in list(sys.modules.items()) if unknown else ():
         if not issubclass(type(module), types.ModuleType):
@@ -72,53 +75,60 @@ def possibly_meant(unknown: list[str], stdlib: str) -> dict[str, list[str]]:
         space = object.__getattribute__(module, "__dict__")
         file = space.get("__file__")
         if isinstance(file, str):
-            is_foreign = not file.startswith(stdlib + os.sep) or "-packages" in file
+            is_foreign = not file.startswith(STANDARD_LIBRARY + os.sep) or "-packages" in file
         else:
             is_foreign = "__path__" in space
         if is_foreign and not name.startswith("trytrace_"):
-            # A function that the filter has removed is in no frame, and is no slip.
+            # A function that the filter has removed is in no frame, and is no typo.
             unknown = [n for n in unknown if not issubclass(type(space.get(n)), types.FunctionType)]
             if "." not in name:
                 tops.append(name)
     return dict.fromkeys(unknown, tops)
 
 
-class Reads:
-    """The files that a result depends on, for `trytrace watch`."""
+def roots_of(names: list[str]) -> Json:
+    """The record's `roots`, as far as the interpreter knows them. `names` may be packages."""
+    packages = {name: places_of(name) for name in names}
+    return {
+        "packages": packages,
+        "possibly_meant": possibly_meant([name for name in names if not packages[name]]),
+        "standard_library": STANDARD_LIBRARY,
+        "interpreter": sys.executable,
+        "prefixes": [sys.prefix, sys.base_prefix],
+        "probe": os.path.dirname(__file__),
+    }
 
-    def __init__(self) -> None:
-        self.forget()
 
-    def forget(self) -> None:
-        self.opened: list[str] = []
-        self.written: set[str] = set()
-        self.is_complete = True
+def skip_bytecode_of_fresh_files() -> None:
+    """Bytecode is checked by whole seconds, so it would hide a second edit in the same one."""
+    write = importlib.machinery.SourceFileLoader.set_data
 
-    def notice(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(args[0], (str, os.PathLike)):
-            path = os.fsdecode(args[0])
-            self.opened.append(path)
-            if args[2] & (os.O_WRONLY | os.O_RDWR):
-                self.written.add(path)
-        elif event in UNSEEN_READERS:
-            self.is_complete = False
+    def set_data(self: Any, path: str, data: bytes, **options: Any) -> None:
+        if abs(time.time() - int.from_bytes(data[8:12], "little")) > 2:
+            write(self, path, data, **options)
 
-    def files(self, modules: set[str]) -> list[str]:
-        loaded = [sys.modules[name] for name in modules]
-        # Not `getattr`, which would wake a lazy module.
-        spaces = [
-            object.__getattribute__(m, "__dict__")
-            for m in loaded
-            if issubclass(type(m), types.ModuleType)
-        ]
-        paths = [space["__file__"] for space in spaces if isinstance(space.get("__file__"), str)]
-        paths += [
-            path for path in self.opened if path not in self.written and not path.endswith(".pyc")
-        ]
-        # A module that failed to import has left `sys.modules`, and only its bytecode was opened.
-        cached = [path for path in self.opened if path.endswith(".pyc") and "__pycache__" in path]
-        paths += [
-            os.path.join(path.split("__pycache__")[0], os.path.basename(path).split(".")[0] + ".py")
-            for path in cached
-        ]
-        return [os.path.abspath(path) for path in set(paths)]
+    importlib.machinery.SourceFileLoader.set_data = set_data  # type: ignore[assignment]
+
+
+def version_of(name: str, config: Json) -> str:
+    import importlib.metadata
+
+    try:
+        version = importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        version = None
+    places = places_of(name)
+    if version is None and not places:
+        return "absent"
+    if not config["wants_version"]:
+        return "present"
+    # The metadata may be that of an installed copy, which a checkout comes before.
+    first = config["path"] + os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    is_checkout = any(os.path.dirname(place) in map(os.path.normpath, first) for place in places)
+    if version is None or is_checkout:
+        skip_bytecode_of_fresh_files()
+        version = getattr(importlib.import_module(name), "__version__", version)
+    if isinstance(version, tuple):
+        version = ".".join(map(str, version))
+    text = str(version).strip().lstrip("v")
+    return text if text[:1].isdigit() else "present"

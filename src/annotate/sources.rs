@@ -1,82 +1,54 @@
-//! Source files, each read and parsed once for as long as it does not change.
+//! Source files on the disk, each read once for as long as it does not change.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
-
-use crate::origin::PythonSource;
 
 /// A larger file is data, and its frames go without source.
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 /// Bounds the memory of a suite in which every case has files of its own.
 const CAPACITY: usize = 512;
 
-/// Tells one state of a file from another without reading it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Stamp(Option<(SystemTime, u64)>);
-
-impl Stamp {
-    fn of(path: &Path) -> Stamp {
-        let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file);
-        Stamp(metadata.and_then(|metadata| Some((metadata.modified().ok()?, metadata.len()))))
-    }
-}
+/// A file's path, time and length, which tell one state of it from another.
+type State = (PathBuf, SystemTime, u64);
 
 #[derive(Default)]
-pub(super) struct Sources {
-    by_path: Mutex<HashMap<(PathBuf, Stamp), Arc<Source>>>,
-    /// Every mode gets a fresh copy of a case's files, and these need parsing only once.
-    by_text: Mutex<HashMap<Arc<str>, Arc<Source>>>,
-}
+pub(crate) struct Sources(Mutex<HashMap<State, Arc<Source>>>);
 
 pub(super) struct Source {
-    text: Arc<str>,
+    text: String,
     line_starts: Vec<usize>,
-    python: OnceLock<PythonSource>,
 }
 
 impl Sources {
-    pub(super) fn read(&self, path: &Path, is_scratch: bool) -> Option<Arc<Source>> {
-        let stamp = Stamp::of(path);
-        stamp.0.filter(|(_, length)| *length <= MAX_SOURCE_BYTES)?;
-        let text = || Some(Arc::<str>::from(String::from_utf8_lossy(&std::fs::read(path).ok()?)));
-        if is_scratch {
-            let text = text()?;
-            cached(&self.by_text, Arc::clone(&text), || Some(text))
-        } else {
-            cached(&self.by_path, (path.to_owned(), stamp), text)
+    pub(super) fn read(&self, path: &Path) -> Option<Arc<Source>> {
+        let file = path.metadata().ok().filter(|file| file.is_file())?;
+        let state = (path.to_owned(), file.modified().ok()?, file.len());
+        let cache = || self.0.lock().expect("no work is done under the lock");
+        if let Some(source) = cache().get(&state) {
+            return Some(Arc::clone(source));
         }
+        let bytes = (file.len() <= MAX_SOURCE_BYTES).then(|| std::fs::read(path))?.ok()?;
+        let source = Arc::new(Source::new(String::from_utf8_lossy(&bytes).into_owned()));
+        let mut cache = cache();
+        if cache.len() == CAPACITY {
+            cache.clear();
+        }
+        cache.insert(state, Arc::clone(&source));
+        Some(source)
     }
-}
-
-fn cached<K: Eq + std::hash::Hash>(
-    cache: &Mutex<HashMap<K, Arc<Source>>>,
-    key: K,
-    text: impl FnOnce() -> Option<Arc<str>>,
-) -> Option<Arc<Source>> {
-    let lock = || cache.lock().expect("no work is done under the lock");
-    if let Some(source) = lock().get(&key) {
-        return Some(Arc::clone(source));
-    }
-    let source = Arc::new(Source::new(text()?));
-    let mut cache = lock();
-    if cache.len() == CAPACITY {
-        cache.clear();
-    }
-    cache.insert(key, Arc::clone(&source));
-    Some(source)
 }
 
 impl Source {
-    fn new(text: Arc<str>) -> Source {
+    pub(super) fn new(text: String) -> Source {
         let bytes = text.as_bytes();
         let ends_line = |at: &usize| bytes[*at] == b'\n' || bytes.get(at + 1) != Some(&b'\n');
         let after_breaks =
             memchr::memchr2_iter(b'\n', b'\r', bytes).filter(ends_line).map(|at| at + 1);
         let line_starts =
             [0].into_iter().chain(after_breaks).filter(|start| *start < bytes.len()).collect();
-        Source { text, line_starts, python: OnceLock::new() }
+        Source { text, line_starts }
     }
 
     /// The trimmed text of a line, counted from 1.
@@ -84,10 +56,6 @@ impl Source {
         let index = (number as usize).checked_sub(1)?;
         let end = self.line_starts.get(index + 1).copied().unwrap_or(self.text.len());
         Some(self.text[*self.line_starts.get(index)?..end].trim_start_matches('\u{feff}').trim())
-    }
-
-    pub(super) fn as_python(&self) -> &PythonSource {
-        self.python.get_or_init(|| PythonSource::parse(&self.text))
     }
 }
 

@@ -4,23 +4,21 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::Engine;
-use super::plan::{Planned, Test, Work};
-use super::runs::Mode;
-use crate::case::Filter;
+use super::plan::{Test, Work};
+use super::runs::{CaseRuns, RunKey};
 use crate::check::snapshot::{self, Snapshot};
-use crate::check::{self, Normaliser, filter};
-use crate::finding::{Finding, Outcome, Row, Rule, Sign, Status, abridged, counted};
+use crate::check::{InMode, Normaliser, judge};
+use crate::finding::{Failure, Finding, Outcome, Row, Rule, Sign, Status, abridged, counted};
 use crate::paths::shown;
-use crate::run::{Captured, Failure};
-use crate::trace::Trace;
+use crate::run::Variant;
 
 impl Engine {
     /// Decides whether a selected test is skipped, and tells the runner what it will have to build.
     pub(crate) fn prepare(&self, test: &mut Test) {
-        let Work::Run(planned, index) = &test.work else {
+        let Work::Run(runs, index, _) = &test.work else {
             return;
         };
-        let (case, root) = (&planned.case, &planned.home.root);
+        let (case, root) = (&runs.case, &*runs.root);
         if !case.modes[*index].needs_preparing {
             return;
         }
@@ -50,12 +48,12 @@ impl Engine {
             Work::Skip(reason) => outcome.status = Status::Skipped(reason),
             Work::Broken(problem) => outcome.could_not_check(Rule::Case, problem),
             Work::Stale(paths) => outcome.findings.push(stale_snapshots(&paths)),
-            Work::Run(planned, _) => {
+            Work::Run(runs, _, store) => {
                 let name = outcome.identity.name.clone();
-                let (store, case) = (&planned.home.store, &planned.case.file.path);
+                let (store, case) = (&*store, &runs.case.file.path);
                 let snapshot =
                     snapshot_path.map(|path| Snapshot { store, path, case, test: &name });
-                match self.judge(&planned, snapshot.as_ref(), has_spare_core, &mut outcome) {
+                match self.check(&runs, snapshot.as_ref(), has_spare_core, &mut outcome) {
                     Ok(()) => {}
                     Err(Failure::Program(finding)) => outcome.findings.push(*finding),
                     Err(Failure::Harness(problem)) => {
@@ -76,50 +74,43 @@ impl Engine {
         outcome
     }
 
-    fn judge(
+    fn check(
         &self,
-        planned: &Planned,
+        runs: &CaseRuns,
         snapshot: Option<&Snapshot<'_>>,
         has_spare_core: bool,
         outcome: &mut Outcome,
     ) -> Result<(), Failure> {
-        let name = outcome.identity.mode.as_deref();
-        let settings = &planned.case.settings(name)?;
-        let mode = Mode { name: name.unwrap_or_default(), settings };
-        let base_name = settings.baseline.as_deref();
-        let base_settings = base_name.map(|name| planned.case.settings(Some(name))).transpose()?;
-        let baseline =
-            base_name.zip(base_settings.as_ref()).map(|(name, settings)| Mode { name, settings });
+        let mode = outcome.identity.mode.as_deref();
+        let settings = &runs.case.settings(mode)?;
+        let variant = &Variant::Untouched;
+        let own_key = RunKey { mode: mode.unwrap_or_default(), settings, variant };
+        let base_mode = settings.baseline.as_deref();
+        let base_settings = base_mode.map(|mode| runs.case.settings(Some(mode))).transpose()?;
+        let base_key = base_mode.zip(base_settings.as_ref());
+        let base_key = base_key.map(|(mode, settings)| RunKey { mode, settings, variant });
 
-        let (own, base) = self.runs(planned, mode, baseline, has_spare_core);
+        let (own, base) = self.attempts(runs, own_key, base_key, has_spare_core);
         let reads: Option<Vec<_>> =
-            [&own].into_iter().chain(&base).map(|run| run.read.as_deref()).collect();
+            [&own].into_iter().chain(&base).map(|made| made.remains.read.as_deref()).collect();
         outcome.read = reads.map(|reads| reads.concat());
-        let own = own.result.as_ref().map_err(Failure::clone)?;
-        if let Some(accident) = check::accident(&own.trace, own.is_live(), settings) {
-            return Err(accident.into());
-        }
-
-        let trace = &*outcome.trace.insert(filter::of_mode(&own.trace, settings).into_owned());
-        let normaliser = Normaliser::new(settings, &planned.home.root.project);
-        (outcome.findings, outcome.attempts) = check::expectations(trace, settings, self.explain);
-        if let Some((baseline, base)) = baseline.zip(base.as_ref()) {
-            let base = base
-                .result
-                .as_ref()
-                .map_err(|failure| in_baseline(failure.clone(), baseline.name))?;
-            // Frames that this mode translates are compared where they came from.
-            let translates = settings.filter == Some(Filter::SourceMap);
-            let base_trace =
-                filter::of_mode(&base.trace, if translates { settings } else { baseline.settings });
-            let (seen, base) =
-                (audited(mode.name, own, trace), audited(baseline.name, base, &base_trace));
-            outcome.findings.extend(check::audit(&seen, &base, settings, &normaliser));
-        }
+        let run = own.run.as_ref().map_err(Failure::clone)?;
+        outcome.output.clone_from(&own.remains.output);
+        let baseline = base_key.zip(base.as_ref()).map(|(key, base)| match &base.run {
+            Ok(run) => Ok(InMode { run, mode: key.mode, settings: key.settings }),
+            Err(failure) => Err(in_baseline(failure.clone(), key.mode)),
+        });
+        let seen = InMode { run, mode: own_key.mode, settings };
+        let judgement = judge(seen, baseline.clone().and_then(Result::ok), self.explain);
+        (outcome.findings, outcome.attempts) = (judgement.findings, judgement.attempts);
+        outcome.trace = judgement.trace;
+        let Some(trace) = &outcome.trace else { return Ok(()) };
+        baseline.transpose()?;
 
         // A trace that is wrong must not become the snapshot, not even a pending one.
         if let Some(snapshot) = snapshot.filter(|_| outcome.findings.is_empty()) {
-            let body = snapshot::render(trace, own.is_live(), settings, &normaliser);
+            let normaliser = Normaliser::new(settings, &run.project);
+            let body = snapshot::render(trace, run.is_live(), settings, &normaliser);
             let checked = snapshot.check(&body, self.snapshots)?;
             outcome.findings.extend(checked.finding);
             outcome.recorded = checked.recorded;
@@ -133,13 +124,6 @@ fn stale_snapshots(paths: &[PathBuf]) -> Finding {
     let headline = format!("no test uses {}", counted(paths.len(), "stale snapshot"));
     let finding = Finding::new(Rule::StaleSnapshot, headline).showing(abridged(rows.collect()));
     finding.helping("remove them with `trytrace prune`")
-}
-
-fn audited<'a>(mode: &'a str, captured: &'a Captured, trace: &'a Trace) -> check::Run<'a> {
-    let mut frames = captured.trace.walk().flat_map(|error| &error.frames);
-    let is_translated =
-        frames.any(|frame| frame.site.as_ref().is_some_and(|site| site.origin.is_some()));
-    check::Run { mode, trace, cyclic: captured.cyclic.as_ref(), is_translated }
 }
 
 fn in_baseline(mut failure: Failure, name: &str) -> Failure {

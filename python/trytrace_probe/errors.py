@@ -1,0 +1,175 @@
+"""Writes down a live exception, whatever state its program has left it in."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import os
+import sys
+import types
+
+from .hiding import is_hidden
+from .sources import describe_files, files_named_in
+
+TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+# The version of the record's layout. `src/record` refuses any other.
+VERSION = 1
+PROBE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class TooLarge(Exception):
+    """The error has more frames than the limit."""
+
+
+def text_of(value: object) -> str:
+    try:
+        return str(value).encode("utf-8", "backslashreplace").decode()
+    except BaseException:
+        return "<exception str() failed>"
+
+
+def names_of(kind: type) -> Json:
+    full = [f"{base.__module__}.{base.__qualname__}" for base in kind.__mro__[1:-1]]
+    return {
+        "module": text_of(kind.__module__),
+        "qualified": text_of(kind.__qualname__),
+        "name": text_of(kind.__name__),
+        "bases": [text_of(name) for name in full],
+    }
+
+
+def place_of(frame: types.FrameType, line: int | None) -> Json:
+    """What a record has of any frame."""
+    code = frame.f_code
+    place: Json = {"file": code.co_filename, "function": code.co_name}
+    if line is not None and line >= 0:
+        place["line"] = line
+    # Cython names `numpy/random/mtrand.pyx` and `exec` names `<string>`: neither says whose it is.
+    if not os.path.isabs(code.co_filename):
+        place["module"] = text_of(frame.f_globals.get("__name__", ""))
+    return place
+
+
+def position_of(entry: types.TracebackType) -> tuple[int | None, int | None]:
+    """The line and column of the entry's instruction, which the `traceback` module prints."""
+    positions = getattr(entry.tb_frame.f_code, "co_positions", None)
+    if positions is None or entry.tb_lasti < 0:
+        return None, None
+    after = itertools.islice(positions(), entry.tb_lasti // 2, None)
+    line, _, column, _ = next(after, (None, None, None, None))
+    return line, column
+
+
+def entries_of(error: BaseException) -> list[types.TracebackType]:
+    entries = []
+    entry = error.__traceback__
+    while entry is not None:
+        if not entry.tb_frame.f_code.co_filename.startswith(PROBE_FOLDER):
+            entries.append(entry)
+        entry = entry.tb_next
+    return entries
+
+
+def printed_part(entries: list[types.TracebackType]) -> list[types.TracebackType]:
+    """The innermost entries, as many as `sys.tracebacklimit` lets the interpreter print."""
+    limit = getattr(sys, "tracebacklimit", None)
+    if not isinstance(limit, int):
+        return entries
+    return entries[-limit:] if limit > 0 else []
+
+
+def notes_of(error: BaseException) -> list[str]:
+    try:
+        notes = getattr(error, "__notes__", None) or []
+    except Exception:
+        return []
+    return [text_of(note) for note in (notes if isinstance(notes, (list, tuple)) else [notes])]
+
+
+def links_of(error: BaseException) -> list[tuple[str, BaseException]]:
+    """The errors that a traceback would print with this one."""
+    links = []
+    if error.__cause__ is not None:
+        links.append(("cause", error.__cause__))
+    elif error.__context__ is not None and not error.__suppress_context__:
+        links.append(("context", error.__context__))
+    # By name, to take in the backport that Python 3.9 and 3.10 use.
+    if hasattr(type(error), "exceptions") and any(
+        kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__
+    ):
+        links += [("member", member) for member in getattr(error, "exceptions", ())]
+    return links
+
+
+class Recorder:
+    """Records one error with all that a traceback prints under it."""
+
+    def __init__(self, max_frames: int = sys.maxsize) -> None:
+        self.frames_left = max_frames
+        # By `id`, since a reference would keep them alive.
+        self.held: dict[int, Json] = {}
+
+    def record(self, top: BaseException, roots: Json, scopes: bool) -> Json:
+        """`scopes` asks for the functions on each line of the user's files, which audits need."""
+        files: dict[str, dict[str, Any] | None] = {}
+        found, numbers = [top], {id(top): 0}
+        errors = []
+        for error in found:
+            links = []
+            for relation, other in links_of(error):
+                if numbers.setdefault(id(other), len(found)) == len(found):
+                    found.append(other)
+                links.append({"relation": relation, "error": numbers[id(other)]})
+            message, notes = text_of(error), notes_of(error)
+            frames = self.frames_of(error, files)
+            kind = names_of(type(error))
+            errors.append(dict(type=kind, message=message, notes=notes, frames=frames, links=links))
+            for file in files_named_in(message):
+                files.setdefault(file, None)
+        return {
+            "version": VERSION,
+            "live": {"errors": errors},
+            "has_failed": True,
+            "roots": roots,
+            "files": describe_files(files, roots, scopes),
+        }
+
+    def frames_of(self, error: BaseException, files: dict[str, Any]) -> list[Json]:
+        entries = printed_part(entries_of(error))
+        self.frames_left -= 1 + len(entries)
+        if self.frames_left < 0:
+            raise TooLarge
+        self.held[id(error)] = {"object": "error"}
+        frames = []
+        for entry in entries:
+            frame = entry.tb_frame
+            self.held[id(frame)] = {"object": "frame", "function": frame.f_code.co_name}
+            files[frame.f_code.co_filename] = frame.f_globals
+            recorded = place_of(frame, entry.tb_lineno)
+            line, column = position_of(entry)
+            if line is not None and line != entry.tb_lineno:
+                recorded["instruction_line"] = line
+            elif column is not None:
+                recorded["column"] = column
+            if is_hidden(frame, error):
+                recorded["hidden"] = True
+            frames.append(recorded)
+        return frames
+
+    def left_in_cycles(self) -> list[Json]:
+        """Which of the recorded objects outlived their last reference. Turns the collector on."""
+        flags, before = gc.get_debug(), len(gc.garbage)
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect()
+        gc.set_debug(flags)
+        kinds = (BaseException, types.FrameType)
+        garbage = gc.garbage[before:]
+        del gc.garbage[before:]
+        gc.enable()
+        kept = [item for item in garbage if id(item) in self.held and isinstance(item, kinds)]
+        return [self.held[id(item)] for item in kept]

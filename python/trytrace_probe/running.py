@@ -1,0 +1,149 @@
+"""Runs one program as the interpreter would, and has its live exception recorded.
+
+A run is a folder. It holds `request.json`, and gets `answer.json`, a channel that no output of
+the program can reach and that no closed descriptor can break.
+"""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import json
+import os
+import sys
+import types
+
+from .errors import Recorder, TooLarge, entries_of, text_of
+from .packages import found_beside, roots_of
+from .reads import reads
+from .sources import describe_files
+
+TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+    Json = dict[str, Any]
+
+# Bound now, because the program may patch whatever it likes.
+encode = json.JSONEncoder(ensure_ascii=False).encode
+open_file, exit_now, getpid = open, os._exit, os.getpid
+# The modules that the preload imported, and that a module beside the program would have replaced.
+replaceable: list[str] = []
+
+
+def describe_failure(error: BaseException) -> str:
+    import traceback
+
+    entries = entries_of(error)
+    lines = traceback.format_exception(type(error), error, entries[0] if entries else None)
+    return text_of(f"{type(error).__name__}: {text_of(error)}\n{''.join(lines) if entries else ''}")
+
+
+def load(entry: str) -> None:
+    """Imports one entry of `preload`. One that ends in `?` is only there to save time."""
+    try:
+        importlib.import_module(entry.rstrip("?"))
+    except ImportError:
+        if not entry.endswith("?"):
+            raise
+
+
+def enter(request: Json) -> types.ModuleType:
+    """Makes this process look as if the interpreter had been started on the program."""
+    os.chdir(request["work"])
+    os.environ.update(request["env"])
+    if "tempfile" in sys.modules:
+        sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
+    relative = [
+        p for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p and not os.path.isabs(p)
+    ]
+    sys.path[:0] = request["path_first"] + [os.path.abspath(folder) for folder in relative]
+    sys.path.append(request["path_last"])
+    beside = found_beside(request["program"], replaceable) if request["on_disk"] else []
+    for name in [name for name in request["shadowed"] + beside if name in sys.modules]:
+        for loaded in [m for m in sys.modules if m.partition(".")[0] == name]:
+            del sys.modules[loaded]
+    sys.argv = [request["program"], *request["args"]]
+    main = types.ModuleType("__main__")
+    main.__file__ = request["program"]
+    main.__dict__["__builtins__"] = sys.modules["builtins"]
+    request["probe"], sys.modules["__main__"] = sys.modules["__main__"], main
+    return main
+
+
+def prepare(request: Json, late_preload: list[str], main: types.ModuleType) -> Json | None:
+    """Runs what comes before the program, and says which part failed."""
+    stage = "preload"
+    try:
+        for name in request["late_preload"] + late_preload:
+            load(name)
+        for stage, code in request["preludes"]:
+            exec(compile(code, f"<{stage}>", "exec", dont_inherit=True), main.__dict__)
+    except BaseException as error:
+        return {"stage": stage, "text": describe_failure(error)}
+    return None
+
+
+def record(error: BaseException, request: Json, recorder: Recorder) -> Json:
+    """The part of the answer that tells of the error which ended the program."""
+    if request["audit"]:
+        # A collection between the end of the error and the look for cycles would hide them.
+        gc.disable()
+    try:
+        return {"record": recorder.record(error, roots_of(request["packages"]), request["audit"])}
+    except TooLarge:
+        return {"is_too_large": True}
+
+
+def run(folder: str, late_preload: list[str]) -> NoReturn:
+    pid = getpid()
+    with open_file(os.path.join(folder, "request.json"), "rb") as file:
+        request = json.loads(file.read())
+    imported_before = set(sys.modules) if request["watch"] else None
+    reads.forget()
+    main = enter(request)
+    answer: Json = {"failed": prepare(request, late_preload, main)}
+    recorder = Recorder(request["max_frames"])
+    uncaught = None
+    if answer["failed"] is None:
+        try:
+            with open_file(request["program"], "rb") as file:
+                code = compile(file.read(), request["program"], "exec", dont_inherit=True)
+            exec(code, main.__dict__)
+        except BaseException as error:
+            sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000))
+            if request["live"] and getpid() == pid:
+                answer.update(record(error, request, recorder))
+            else:
+                uncaught = error
+    # A process that the program forked comes through here too, and has nothing to say.
+    if getpid() == pid:
+        if "record" not in answer:
+            roots = roots_of(request["packages"])
+            files = describe_files({request["program"]: None}, roots, scopes=True)
+            answer["record"] = {"roots": roots, "files": files}
+        elif request["audit"]:
+            answer["record"]["live"]["cycles"] = recorder.left_in_cycles()
+        if imported_before is not None and reads.is_complete:
+            answer["read"] = reads.files(set(sys.modules) - imported_before)
+        with open_file(os.path.join(folder, "answer.json"), "wb") as out:
+            out.write(encode(answer).encode("utf-8", "replace"))
+    leave(uncaught, quickly=request["live"] and getpid() == pid)
+
+
+def leave(uncaught: BaseException | None, quickly: bool) -> NoReturn:
+    if quickly:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except Exception:
+                pass
+        exit_now(0)
+    # Threads and exit handlers may still print the trace under test.
+    if isinstance(uncaught, SystemExit):
+        raise uncaught
+    if uncaught is not None:
+        entries = entries_of(uncaught)
+        uncaught.__traceback__ = entries[0] if entries else None
+        sys.excepthook(type(uncaught), uncaught, uncaught.__traceback__)
+    sys.exit(0 if uncaught is None else 1)

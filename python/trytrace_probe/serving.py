@@ -1,0 +1,123 @@
+"""The warm interpreter: imports the preload once, and then forks for each run."""
+
+from __future__ import annotations
+
+import _socket
+import gc
+import importlib.util
+import json
+import os
+import select
+import signal
+import sys
+import time
+
+from .errors import Recorder
+from .packages import replaceable_modules, roots_of, skip_bytecode_of_fresh_files
+from .reads import reads
+from .running import describe_failure, encode, exit_now, load, replaceable
+
+TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+
+def rehearse() -> None:
+    """Does once what Python would otherwise set up anew in every child, such as its AST types."""
+    try:
+        exec(compile(b"def f(): raise ValueError\nf()", "<rehearsal>", "exec"), {})
+    except ValueError as error:
+        json.loads(encode(Recorder().record(error, roots_of([]), scopes=True)).encode())
+
+
+def preload(config: Json) -> tuple[list[str], Json | None]:
+    """Imports what every run shares. Gives what only a run can find, and any failure."""
+    skip_bytecode_of_fresh_files()
+    if config["watch"]:
+        sys.addaudithook(reads.notice)
+    gc.disable()
+    late = []
+    try:
+        for name in config["preload"]:
+            if importlib.util.find_spec(name.rstrip("?").partition(".")[0]) is None:
+                late.append(name)
+            else:
+                load(name)
+    except BaseException as error:
+        return late, {"stage": "preload", "text": describe_failure(error)}
+    finally:
+        rehearse()
+        replaceable.extend(replaceable_modules())
+        # The children's collector then never touches, and so never copies, these pages.
+        gc.freeze()
+        gc.enable()
+    return late, None
+
+
+def can_fork(has_preload: bool) -> bool:
+    """A thread that is missing from the child may hold a lock that the child needs."""
+    if not os.path.isdir("/proc/self/task"):
+        return not has_preload
+    if len(os.listdir("/proc/self/task")) > 1:
+        # Some threads, such as those of OpenBLAS, stop at a fork. Only trying tells.
+        pid = os.fork()
+        if pid == 0:
+            exit_now(0)
+        os.waitpid(pid, 0)
+        deadline = time.monotonic() + 0.05
+        while len(os.listdir("/proc/self/task")) > 1 and time.monotonic() < deadline:
+            time.sleep(0.001)
+    return len(os.listdir("/proc/self/task")) == 1
+
+
+def serve(config: Json) -> tuple[str, list[str]]:
+    """Forks for each request, and returns only in the child."""
+    harness = _socket.socket(fileno=os.dup(0))
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+
+    def tell(**message: Any) -> None:
+        harness.sendall(encode(message).encode("utf-8", "replace") + b"\n")
+
+    late, failed = preload(config)
+    read = reads.files(set(sys.modules)) if config["watch"] else []
+    tell(failed=failed, forks=not failed and can_fork(bool(config["preload"])), read=read)
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+    child_ended, wake = os.pipe()
+    os.set_blocking(wake, False)
+    handler = signal.signal(signal.SIGCHLD, lambda *_: None)
+    wakeup = signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    runs: dict[int, int] = {}
+    while True:
+        ready = select.select([harness.fileno(), child_ended], [], [])[0]
+        if child_ended in ready:
+            os.read(child_ended, 4096)
+            for pid in list(runs):
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                if ended:
+                    tell(run=runs.pop(pid), status=status)
+        if harness.fileno() not in ready:
+            continue
+        data, ancillary, _, _ = harness.recvmsg(8, _socket.CMSG_SPACE(8))
+        if not data:
+            exit_now(0)
+        number, outputs = int.from_bytes(data, "little"), memoryview(ancillary[0][2]).cast("i")
+        pid = os.fork()
+        if pid == 0:
+            os.setsid()
+            signal.set_wakeup_fd(wakeup)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL if handler is None else handler)
+            os.dup2(outputs[0], 1)
+            os.dup2(outputs[1], 2)
+            for descriptor in (*outputs, child_ended, wake, harness.detach()):
+                os.close(descriptor)
+            return os.path.join(config["runs"], str(number)), late
+        for descriptor in outputs:
+            os.close(descriptor)
+        runs[pid] = number
+        tell(run=number, pid=pid)
