@@ -67,7 +67,7 @@ def describe(file: str, text: str, space: Any, scopes: bool) -> Json:
 
 def code_of(file: str, text: str, space: Any) -> types.CodeType:
     spec = space.get("__spec__") if space else None
-    # An installed module's bytecode is at hand, and compiling it again could take longer than the run.
+    # An installed module has bytecode, and compiling it again could take longer than the run.
     if "-packages" in file and spec is not None and spec.origin == file:
         if hasattr(spec.loader, "get_code"):
             return spec.loader.get_code(spec.name)  # type: ignore[no-any-return]

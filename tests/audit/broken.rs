@@ -122,6 +122,18 @@ fn frames_are_audited_wherever_the_error_hangs() {
     table.check();
 }
 
+/// JAX and Keras rebuild an entry from its frame's last instruction, which a `finally` moves on.
+#[test]
+fn a_line_that_only_the_traceback_module_prints_wrong_is_a_fault() {
+    let code = "edit(error, lambda s: [(f, f.f_lasti, line) for f, _, line in s])";
+    let tidy =
+        "def tidy():\n    try:\n        outer()\n    finally:\n        print()\ntiny.run(tidy)";
+    let mut table = Table::new();
+    table.add("finally", &broken("quiet", tidy, code), "location");
+    table.add("plain", &broken("quiet", PLAIN, code), "");
+    table.check();
+}
+
 #[test]
 fn type_message_and_notes_are_audited_wherever_the_error_hangs() {
     let mut table = Table::new();

@@ -28,11 +28,8 @@ def _cut(entry, drop=_is_ours):
         entry = entry.tb_next
     for entry in reversed(entries):
         if not drop(entry.tb_frame):
-            kept = types.TracebackType(kept, entry.tb_frame, _instruction(entry), entry.tb_lineno)
+            kept = types.TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
     return kept
-
-def _instruction(entry):
-    return entry.tb_lasti
 
 def _chain(error):
     found = [error]
@@ -77,8 +74,6 @@ fn designs() -> Vec<(&'static str, String, String)> {
     };
     vec![
         ("bare raise", by_env(""), boundary("_cut_chain(error)\nraise")),
-        // As JAX and TensorFlow do. A `finally` moves that instruction on.
-        ("last instruction", by_env(""), boundary("_cut_chain(error)\nraise") + "\n_instruction = lambda entry: entry.tb_frame.f_lasti"),
         (
             "switched in setup",
             "mode.off.setup = 'import tiny; tiny.ON = False'\nmode.on.setup = 'import tiny; tiny.ON = True'".into(),
