@@ -46,6 +46,7 @@ mod suite;
 mod toml;
 mod trace;
 
+#[cfg(any(feature = "python-source", feature = "source-map"))]
 pub mod origin;
 pub mod parse;
 

@@ -63,6 +63,8 @@ impl Downstream {
         let mut cargo = self.0.tool(env!("CARGO"));
         cargo.args(shlex::split(words).unwrap());
         cargo.env("CARGO_TARGET_DIR", workshop().join("target")).env("TRYTRACE_PYTHON", &*PYTHON);
+        // A build script that asks for a C compiler fails. rustc finds its linker by itself.
+        cargo.env("CC", "false").env("CXX", "false");
         cargo
     }
 
@@ -96,10 +98,43 @@ fn main() -> ExitCode {
     };
     let trials = vec![
         trial("under_cargo_test", under_cargo_test),
+        trial("audits_python_with_no_c_compiler", audits_python_with_no_c_compiler),
         trial("under_nextest", under_nextest).with_ignored_flag(lacks("nextest")),
         trial("under_cargo_insta", under_cargo_insta).with_ignored_flag(lacks("insta")),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn audits_python_with_no_c_compiler() {
+    let downstream = Downstream::new();
+    let case = r#"
+        snapshot = false
+        internal = ["jobs"]
+        allow = ["run"]
+        baseline = "off"
+        modes = ["on"]
+        mode.off.env = { JOBS = "off" }
+        mode.on.env = { JOBS = "on" }
+        source = "import jobs\ndef step():\n    raise ValueError('one')\njobs.run(step)\n"
+        files."jobs.py" = '''
+import os, types
+def call(task):
+    task()
+def run(task):
+    try:
+        call(task)
+    except ValueError as error:
+        if os.environ["JOBS"] == "on":
+            last = error.__traceback__.tb_next.tb_next
+            error.__traceback__ = types.TracebackType(None, last.tb_frame, last.tb_lasti, last.tb_lineno)
+        raise
+'''
+    "#;
+    downstream.0.write("cases/case.toml", case);
+    downstream.cargo("test --test tracebacks").exits(0).says("1 passed");
+    // Now the filter says that `step` stands at a line of the module.
+    downstream.0.edit("cases/case.toml", "last.tb_lasti, last.tb_lineno", "-1, 1");
+    downstream.cargo("test --test tracebacks").exits(101).says("location");
 }
 
 fn under_cargo_test() {
