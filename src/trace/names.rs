@@ -11,7 +11,7 @@ impl Trace {
         // Node appends a code, as in `TypeError [ERR_INVALID_ARG_TYPE]`.
         let uncoded = printed.map(|kind| kind.split_once(" [").map_or(kind, |(name, _)| name));
         let tails = uncoded.into_iter().flat_map(|name| {
-            let cuts = name.match_indices(['.', ':']);
+            let cuts = name.match_indices(['.', ':', '$']);
             cuts.map(move |(at, _)| &name[at + 1..])
         });
         let aliases = self.aliases.iter().map(String::as_str);
@@ -107,6 +107,7 @@ mod tests {
         assert!(trace.has_type("JSONDecodeError"));
         assert!(trace.has_type("json.decoder.JSONDecodeError"));
         assert!(!trace.has_type("DecodeError"));
+        assert!(Trace::new("app.Main$Oops", "", vec![]).has_type("Oops"));
         assert!(Trace::new("TypeError [ERR_X]", "", vec![]).has_type("TypeError"));
     }
 }

@@ -21,8 +21,9 @@ fn loosen(found: &mut Value, truth: &mut Value) {
 /// Keeps only the keys that the truth of this format has, and only where they hold something.
 fn keep_labelled(value: &mut Value, format: &str) {
     let has_source = matches!(format, "python" | "v8" | "rust" | "autograph" | "mlir");
-    let is_labelled =
-        |key: &str| key != "format" && (has_source || !matches!(key, "source" | "column"));
+    let is_labelled = |key: &str| {
+        !matches!(key, "format" | "location") && (has_source || !matches!(key, "source" | "column"))
+    };
     match value {
         Value::Object(keys) => {
             keys.retain(|key, value| is_labelled(key) && !value.is_null() && *value != "");

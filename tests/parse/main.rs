@@ -7,6 +7,7 @@ mod limits;
 mod own_formats;
 mod reformatted;
 mod rules;
+mod rust;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
@@ -24,6 +25,7 @@ struct Record {
     #[serde(default)]
     tags: Vec<String>,
     text: String,
+    #[serde(default)]
     traces: Vec<Value>,
 }
 
@@ -43,7 +45,10 @@ fn records(name: &str) -> Vec<Record> {
 }
 
 fn all_records() -> Vec<Record> {
-    ["printed", "pasted", "edges", "mlir", "autograph"].into_iter().flat_map(records).collect()
+    ["printed", "pasted", "edges", "rust", "mlir", "autograph"]
+        .into_iter()
+        .flat_map(records)
+        .collect()
 }
 
 fn command(args: &[&str]) -> Command {

@@ -12,10 +12,11 @@ use super::scan::Builtin;
 
 /// Where two formats would take the same line, the earlier one does.
 const LISTS: &[&[Builtin]] = &[
+    // better-panic's header looks like Python's.
+    rust::FORMATS,
     python::FORMATS,
     javascript::FORMATS,
     &[java::FORMAT],
-    rust::FORMATS,
     &[go::FORMAT, blocks::AUTOGRAPH, blocks::MLIR],
 ];
 

@@ -1,25 +1,24 @@
-//! color-eyre's error reports and panics.
+//! color-eyre's error reports and panics, and color-backtrace's panics, which look the same.
 
-use super::panic;
+use super::blaming;
+use super::frames::{self, RULE, is_rule};
+use super::report::{self, LOCATION};
 use crate::parse::formats::tree;
 use crate::parse::scan::lines::{Lines, RawLine, find};
-use crate::parse::scan::message;
-use crate::parse::scan::{Builtin, Family};
-use crate::parse::text::{self, leading_number, numbered_item};
+use crate::parse::scan::{Builtin, Family, message};
+use crate::parse::text;
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
     name: "color-eyre",
     family: Family::Rust,
-    anchors: &[PANICKED, LOCATION, BACKTRACE],
+    anchors: &[PANICKED, LOCATION, RULE],
     locate,
     read: |lines, found| found.extend(read(lines)),
 };
 
-const PANICKED: &str = "panicked (crashed).";
+pub(super) const PANICKED: &str = "panicked (crashed).";
 const MESSAGE: &str = "Message:";
-const LOCATION: &str = "Location:";
-const BACKTRACE: &str = " BACKTRACE ━";
 const FIRST_ITEM: &str = "   0:";
 
 fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
@@ -32,11 +31,11 @@ fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
     let lead = text
         .strip_suffix(LOCATION)
         .map(str::len)
-        .or_else(|| find(text, "  ━").filter(|_| is_backtrace(text)))?;
+        .or_else(|| find(text, "  ━").filter(|_| is_rule(text)))?;
     let mut above = raw
         .lines(lead)
         .above()
-        .take_while(|(_, line)| !line.starts_with(LOCATION) && !is_backtrace(line));
+        .take_while(|(_, line)| !line.starts_with(LOCATION) && !is_rule(line));
     let (first, _) = above.find(|(_, line)| line.starts_with(FIRST_ITEM))?;
     // Plain eyre numbers the causes under a heading, as anyhow does.
     match first.above().next() {
@@ -46,20 +45,15 @@ fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
     }
 }
 
-fn is_backtrace(line: &str) -> bool {
-    line.ends_with('━') && line.contains(BACKTRACE)
-}
-
 fn read(lines: &mut Lines<'_>) -> Option<Trace> {
     let (messages, location) =
-        if lines.skip(|line| line == PANICKED) { panic(lines)? } else { report(lines) };
+        if lines.skip(|line| line == PANICKED) { panic(lines)? } else { error(lines) };
     let mut messages = messages.into_iter();
     let mut trace = tree::untyped(messages.next()?);
-    trace.frames = match seek_backtrace(lines) {
-        true => backtrace(lines),
-        false => location.into_iter().collect(),
-    };
-    Some(tree::caused_by(trace, messages)).filter(tree::has_frames)
+    if seek_backtrace(lines) {
+        trace.frames = frames::read(lines);
+    }
+    Some(tree::caused_by(blaming(trace, location), messages)).filter(tree::has_frames)
 }
 
 fn panic(lines: &mut Lines<'_>) -> Option<(Vec<String>, Option<Frame>)> {
@@ -73,16 +67,9 @@ fn panic(lines: &mut Lines<'_>) -> Option<(Vec<String>, Option<Frame>)> {
     Some((vec![message], lines.take(location)))
 }
 
-fn report(lines: &mut Lines<'_>) -> (Vec<String>, Option<Frame>) {
+fn error(lines: &mut Lines<'_>) -> (Vec<String>, Option<Frame>) {
     lines.skip(|line| !line.starts_with(FIRST_ITEM));
-    let messages = panic::causes(lines);
-    let mut ahead = lines.past_blanks();
-    if !ahead.skip(|line| line.trim_ascii_end() == LOCATION) {
-        return (messages, None);
-    }
-    let location = ahead.take(|line| text::place(line.trim_ascii()));
-    *lines = ahead;
-    (messages, location)
+    (report::causes(lines), report::location(lines))
 }
 
 /// Moves past the backtrace's heading, if this report has one among its sections.
@@ -93,43 +80,10 @@ fn seek_backtrace(lines: &mut Lines<'_>) -> bool {
             || line.starts_with(LOCATION)
             || RawLine { floor, ..at.raw }.trace_start().is_some()
     };
-    let found = lines.below().find(|(at, line)| is_backtrace(line) || is_last(at, line));
-    let heading = found.filter(|(_, line)| is_backtrace(line));
+    let found = lines.below().find(|(at, line)| is_rule(line) || is_last(at, line));
+    let heading = found.filter(|(_, line)| is_rule(line));
     if let Some((at, _)) = heading {
         *lines = at.following();
     }
     heading.is_some()
-}
-
-fn backtrace(lines: &mut Lines<'_>) -> Vec<Frame> {
-    let mut frames: Vec<Frame> = Vec::new();
-    while let Some(line) = lines.peek().filter(|_| !lines.is_partial()) {
-        let text = line.trim_ascii();
-        if let Some((_, symbol)) = numbered_item(text) {
-            let name =
-                symbol.strip_suffix("<unknown>").unwrap_or_else(|| panic::without_hash(symbol));
-            frames.push(text::frame(
-                None,
-                None,
-                Some(name).filter(|name| !matches!(*name, "" | "<unknown>")),
-            ));
-        } else if let (Some(place), Some(frame)) = (text.strip_prefix("at "), frames.last_mut()) {
-            if let Some((file, number)) = place.rsplit_once(':') {
-                frame.file = (file != "<unknown source file>").then(|| file.to_owned());
-                frame.line = number.parse().ok();
-            }
-        } else if let (Some((_, snippet)), Some(frame)) = (leading_number(text), frames.last_mut())
-        {
-            match snippet.strip_prefix(" >") {
-                Some(source) => frame.source = text::source(source),
-                None if snippet.starts_with(" │") => {}
-                None => break,
-            }
-        } else if !text.starts_with('⋮') {
-            break;
-        }
-        lines.advance();
-    }
-    frames.reverse();
-    frames
 }
