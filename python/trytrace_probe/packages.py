@@ -110,25 +110,49 @@ def skip_bytecode_of_fresh_files() -> None:
     importlib.machinery.SourceFileLoader.set_data = set_data  # type: ignore[assignment]
 
 
-def version_of(name: str, config: Json) -> str:
-    import importlib.metadata
-
-    try:
-        version = importlib.metadata.version(name)
-    except importlib.metadata.PackageNotFoundError:
-        version = None
-    places = places_of(name)
-    if version is None and not places:
-        return "absent"
-    if not config["wants_version"]:
-        return "present"
-    # The metadata may be that of an installed copy, which a checkout comes before.
-    first = config["path"] + os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    is_checkout = any(os.path.dirname(place) in map(os.path.normpath, first) for place in places)
-    if version is None or is_checkout:
-        skip_bytecode_of_fresh_files()
-        version = getattr(importlib.import_module(name), "__version__", version)
+def version_text(version: object) -> str | None:
     if isinstance(version, tuple):
         version = ".".join(map(str, version))
     text = str(version).strip().lstrip("v")
-    return text if text[:1].isdigit() else "present"
+    return text if text[:1].isdigit() else None
+
+
+def versions_of(names: list[str]) -> Json:
+    """The part of the record's `roots` that says what was tested. This imports nothing."""
+    tested = {}
+    for name in names:
+        for place in places_of(name)[:1]:
+            module = sys.modules.get(name)
+            # Not `getattr`, which would wake a lazy module.
+            own = getattr(module, "__dict__", {}).get("__version__")
+            tested[name] = (place, version_text(own) or version_beside(place, name))
+    return {"interpreter_version": sys.version.split()[0], "tested": tested}
+
+
+def version_beside(place: str, name: str) -> str | None:
+    """The version in the name of the package's `.dist-info` folder, if it lies beside one."""
+    try:
+        entries = os.listdir(os.path.dirname(place))
+    except OSError:
+        return None
+    start, end = f"{name.lower()}-", ".dist-info"
+    found = (entry for entry in entries if entry.endswith(end) and entry.lower().startswith(start))
+    return next((entry[len(start) : -len(end)] for entry in found), None)
+
+
+def look_up(name: str, config: Json) -> Json:
+    import importlib.metadata
+
+    try:
+        installed = importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        installed = None
+    places = places_of(name)
+    version = installed
+    # The metadata of an installed copy or of an editable install may be older than the checkout.
+    is_checkout = not any("-packages" in place for place in places)
+    if config["wants_version"] and places and (installed is None or is_checkout):
+        skip_bytecode_of_fresh_files()
+        version = getattr(importlib.import_module(name), "__version__", installed)
+    is_present = bool(installed or places)
+    return {"is_present": is_present, "version": version_text(version), "installed": installed}

@@ -7,14 +7,15 @@ the program can reach and that no closed descriptor can break.
 from __future__ import annotations
 
 import gc
-import importlib
+import importlib.machinery
 import json
 import os
 import sys
 import types
 
+from .ending import leave, leave_quickly
 from .errors import Recorder, TooLarge, entries_of, text_of
-from .packages import found_beside, roots_of
+from .packages import found_beside, roots_of, versions_of
 from .reads import reads
 from .sources import describe_files
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 # Bound now, because the program may patch whatever it likes.
 encode = json.JSONEncoder(ensure_ascii=False).encode
-open_file, exit_now, getpid = open, os._exit, os.getpid
+open_file, getpid = open, os.getpid
 # The modules that the preload imported, and that a module beside the program would have replaced.
 replaceable: list[str] = []
 
@@ -57,17 +58,21 @@ def enter(request: Json) -> types.ModuleType:
     relative = [
         p for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p and not os.path.isabs(p)
     ]
-    sys.path[:0] = request["path_first"] + [os.path.abspath(folder) for folder in relative]
+    first = [] if getattr(sys.flags, "safe_path", False) else request["path_first"]
+    sys.path[:0] = first + [os.path.abspath(folder) for folder in relative]
     sys.path.append(request["path_last"])
     beside = found_beside(request["program"], replaceable) if request["on_disk"] else []
     for name in [name for name in request["shadowed"] + beside if name in sys.modules]:
         for loaded in [m for m in sys.modules if m.partition(".")[0] == name]:
             del sys.modules[loaded]
     sys.argv = [request["program"], *request["args"]]
-    main = types.ModuleType("__main__")
-    main.__file__ = request["program"]
-    main.__dict__["__builtins__"] = sys.modules["builtins"]
-    request["probe"], sys.modules["__main__"] = sys.modules["__main__"], main
+    main = sys.modules["__main__"]
+    vars(main).update(
+        __builtins__=sys.modules["builtins"],
+        __file__=request["program"],
+        __cached__=None,
+        __loader__=importlib.machinery.SourceFileLoader("__main__", request["program"]),
+    )
     return main
 
 
@@ -124,26 +129,11 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
             answer["record"] = {"roots": roots, "files": files}
         elif request["audit"]:
             answer["record"]["live"]["cycles"] = recorder.left_in_cycles()
+        answer["record"]["roots"].update(versions_of(request["framework"]))
         if imported_before is not None and reads.is_complete:
             answer["read"] = reads.files(set(sys.modules) - imported_before)
         with open_file(os.path.join(folder, "answer.json"), "wb") as out:
             out.write(encode(answer).encode("utf-8", "replace"))
-    leave(uncaught, quickly=request["live"] and getpid() == pid)
-
-
-def leave(uncaught: BaseException | None, quickly: bool) -> NoReturn:
-    if quickly:
-        for stream in (sys.stdout, sys.stderr):
-            try:
-                stream.flush()
-            except Exception:
-                pass
-        exit_now(0)
-    # Threads and exit handlers may still print the trace under test.
-    if isinstance(uncaught, SystemExit):
-        raise uncaught
-    if uncaught is not None:
-        entries = entries_of(uncaught)
-        uncaught.__traceback__ = entries[0] if entries else None
-        sys.excepthook(type(uncaught), uncaught, uncaught.__traceback__)
-    sys.exit(0 if uncaught is None else 1)
+        if request["live"]:
+            leave_quickly(main)
+    leave(uncaught)

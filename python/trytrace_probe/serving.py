@@ -10,12 +10,13 @@ import os
 import select
 import signal
 import sys
-import time
 
+from .ending import exit_now, run_exit_handlers
 from .errors import Recorder
+from .forking import Inheritance
 from .packages import replaceable_modules, roots_of, skip_bytecode_of_fresh_files
 from .reads import reads
-from .running import describe_failure, encode, exit_now, load, replaceable
+from .running import describe_failure, encode, load, replaceable
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
@@ -56,22 +57,6 @@ def preload(config: Json) -> tuple[list[str], Json | None]:
     return late, None
 
 
-def can_fork(has_preload: bool) -> bool:
-    """A thread that is missing from the child may hold a lock that the child needs."""
-    if not os.path.isdir("/proc/self/task"):
-        return not has_preload
-    if len(os.listdir("/proc/self/task")) > 1:
-        # Some threads, such as those of OpenBLAS, stop at a fork. Only trying tells.
-        pid = os.fork()
-        if pid == 0:
-            exit_now(0)
-        os.waitpid(pid, 0)
-        deadline = time.monotonic() + 0.05
-        while len(os.listdir("/proc/self/task")) > 1 and time.monotonic() < deadline:
-            time.sleep(0.001)
-    return len(os.listdir("/proc/self/task")) == 1
-
-
 def serve(config: Json) -> tuple[str, list[str]]:
     """Forks for each request, and returns only in the child."""
     harness = _socket.socket(fileno=os.dup(0))
@@ -82,9 +67,14 @@ def serve(config: Json) -> tuple[str, list[str]]:
     def tell(**message: Any) -> None:
         harness.sendall(encode(message).encode("utf-8", "replace") + b"\n")
 
+    inheritance = Inheritance()
     late, failed = preload(config)
     read = reads.files(set(sys.modules)) if config["watch"] else []
-    tell(failed=failed, forks=not failed and can_fork(bool(config["preload"])), read=read)
+    forks = not failed and inheritance.can_fork(bool(config["preload"]))
+    if not forks:
+        # Each run will import for itself, and must not find a lock that this import still holds.
+        run_exit_handlers()
+    tell(failed=failed, forks=forks, read=read)
     sys.stdout.flush()
     sys.stderr.flush()
 
@@ -110,6 +100,7 @@ def serve(config: Json) -> tuple[str, list[str]]:
         pid = os.fork()
         if pid == 0:
             os.setsid()
+            inheritance.reopen_files()
             signal.set_wakeup_fd(wakeup)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL if handler is None else handler)
             os.dup2(outputs[0], 1)

@@ -187,12 +187,12 @@ impl Case {
             Some(own) => overlay(&self.merged, own),
             None => self.merged.clone(),
         };
-        Settings::read(
-            &table.without("mode").settled(),
-            &self.file.path,
-            mode,
-            &mode_names(&self.merged),
-        )
+        Settings::read(&table.without("mode").settled(), &self.file.path, mode, &self.mode_names())
+    }
+
+    /// Every mode that is defined, whether or not it is a test.
+    pub(crate) fn mode_names(&self) -> Vec<&str> {
+        mode_names(&self.merged)
     }
 
     /// Whether two modes run the same program in the same way, and differ only in what is made of it.

@@ -38,7 +38,7 @@ pub(crate) fn judge(seen: InMode<'_>, baseline: Option<InMode<'_>>, explain: boo
     let trace = &*judgement.trace.insert(filter::of_mode(run.trace(), settings).into_owned());
     if let Some(expect) = &settings.expect {
         let shown = visible(trace, settings.show_runtime, expect.names_function(is_comprehension));
-        let judged = expect.judge(&shown, settings.promises.additions(), explain);
+        let judged = expect.judge(&shown, trace, settings.promises.additions(), explain);
         (judgement.findings, judgement.attempts) = (judged.findings, judged.attempts);
     }
     if let Some(base) = baseline {

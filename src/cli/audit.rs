@@ -104,7 +104,7 @@ impl Framework {
         Ok(layer)
     }
 
-    fn flags(&self) -> Vec<String> {
+    pub(super) fn flags(&self) -> Vec<String> {
         let preset = self.preset.iter().map(|preset| ("--preset", preset));
         let flags = preset.chain(self.internal.iter().map(|name| ("--internal", name)));
         flags.flat_map(|(flag, value)| [flag.to_owned(), value.clone()]).collect()

@@ -1,6 +1,7 @@
 //! The command line: a thin front on the engine.
 
 mod audit;
+mod debug;
 mod execute;
 mod new;
 mod origin;
@@ -34,6 +35,8 @@ enum Command {
     New(new::Args),
     /// Run cases, and rerun what an edit affects
     Watch(watch::Args),
+    /// Run one test's program on the terminal, where a debugger works
+    Debug(debug::Args),
     /// Look at each pending snapshot, and accept or reject it
     Review(snapshots::Pending),
     /// Accept every pending snapshot
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Audit(args) => audit::run(&args),
         Command::New(args) => new::run(&args),
         Command::Watch(args) => watch::run(&args),
+        Command::Debug(args) => debug::run(&args),
         Command::Review(args) => snapshots::review(&args),
         Command::Accept(args) => snapshots::accept(&args),
         Command::Reject(args) => snapshots::reject(&args),

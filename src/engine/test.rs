@@ -68,7 +68,9 @@ impl Engine {
             }
         }
         if outcome.status == Status::Passed && !outcome.findings.is_empty() {
-            outcome.status = Status::Failed;
+            let is_unsure =
+                outcome.findings.iter().all(|finding| finding.rule == Rule::CannotCheck);
+            outcome.status = if is_unsure { Status::Error } else { Status::Failed };
         }
         outcome.duration = began.elapsed();
         outcome
@@ -94,6 +96,7 @@ impl Engine {
         let reads: Option<Vec<_>> =
             [&own].into_iter().chain(&base).map(|made| made.remains.read.as_deref()).collect();
         outcome.read = reads.map(|reads| reads.concat());
+        outcome.environment.clone_from(&own.remains.environment);
         let run = own.run.as_ref().map_err(Failure::clone)?;
         outcome.output.clone_from(&own.remains.output);
         let baseline = base_key.zip(base.as_ref()).map(|(key, base)| match &base.run {

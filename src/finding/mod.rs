@@ -1,5 +1,6 @@
 //! What a check has to say, as data for any report to present.
 
+mod environment;
 mod failure;
 mod outcome;
 mod rule;
@@ -9,6 +10,7 @@ use std::fmt;
 use crate::problem::{Place, Problem};
 use crate::trace::{Frame, printable};
 
+pub(crate) use environment::{Environment, TestedPackage};
 pub(crate) use failure::Failure;
 pub(crate) use outcome::{Identity, Outcome, Status};
 pub(crate) use rule::Rule;

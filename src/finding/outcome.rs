@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Finding, Row, Rule};
+use super::{Environment, Finding, Row, Rule};
 use crate::problem::Problem;
 use crate::trace::Trace;
 
@@ -40,6 +40,8 @@ pub(crate) struct Outcome {
     pub(crate) attempts: Vec<Row>,
     /// The end of what the program printed.
     pub(crate) output: Vec<Row>,
+    /// What its program ran on, if that was Python.
+    pub(crate) environment: Option<Environment>,
     /// Its snapshot was written.
     pub(crate) recorded: bool,
     pub(crate) duration: Duration,
@@ -64,6 +66,7 @@ impl Outcome {
             trace: None,
             attempts: Vec::new(),
             output: Vec::new(),
+            environment: None,
             recorded: false,
             duration: Duration::ZERO,
             read: None,

@@ -59,13 +59,9 @@ enum Test<'a> {
 }
 
 impl Expectation {
-    pub(crate) fn judge(&self, error: &Trace, additions: Additions<'_>, explain: bool) -> Judged {
-        self.judge_both(error, error, additions, explain)
-    }
-
     /// `shown` is `whole` without the frames that patterns leave out. `absent` looks at both, or
     /// `absent = ["panic_fmt"]` could never fail.
-    pub(crate) fn judge_both(
+    pub(crate) fn judge(
         &self,
         shown: &Trace,
         whole: &Trace,
@@ -354,7 +350,7 @@ mod tests {
 
     fn findings(expect: &str, error: &Trace) -> Vec<(Rule, String)> {
         let expect = Expectation::read(&Node::parse("case".into(), expect).unwrap()).unwrap();
-        let judged = expect.judge(error, Additions::default(), false);
+        let judged = expect.judge(error, error, Additions::default(), false);
         judged.findings.into_iter().map(|finding| (finding.rule, finding.headline)).collect()
     }
 

@@ -58,6 +58,9 @@ pub(crate) struct Roots {
     pub(crate) possibly_meant: HashMap<String, Vec<String>>,
     pub(crate) standard_library: Option<PathBuf>,
     pub(crate) interpreter: Option<PathBuf>,
+    pub(crate) interpreter_version: Option<String>,
+    /// The folder and the version of each of the framework's packages.
+    pub(crate) tested: BTreeMap<String, (String, Option<String>)>,
     /// The interpreter's environment, and the installation behind that.
     pub(crate) prefixes: Vec<PathBuf>,
     /// The folder of the probe, whose frames are no part of any trace.

@@ -1,7 +1,7 @@
 //! The environment that a program runs in: the user's, with whatever changes a trace's look pinned.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Job;
@@ -31,9 +31,29 @@ const REMOVED: &[&str] = &[
     "PYTHONIOENCODING",
     "PYTHONNODEBUGRANGES",
     "PYTHONOPTIMIZE",
+    "PYTHONPROFILEIMPORTTIME",
     "PYTHONSAFEPATH",
+    "PYTHONTRACEMALLOC",
+    "PYTHONVERBOSE",
     "PY_COLORS",
     "RUST_LIB_BACKTRACE",
+    "TTY_COMPATIBLE",
+];
+
+/// By these, pytest, Jest, Rich and others tell that they run in CI, and then print errors differently.
+const SIGNS_OF_CI: &[&str] = &[
+    "BUILDKITE",
+    "BUILD_ID",
+    "BUILD_NUMBER",
+    "CI",
+    "CIRCLECI",
+    "CONTINUOUS_INTEGRATION",
+    "GITHUB_ACTIONS",
+    "GITLAB_CI",
+    "JENKINS_URL",
+    "TEAMCITY_VERSION",
+    "TF_BUILD",
+    "TRAVIS",
 ];
 
 impl Job<'_> {
@@ -83,12 +103,21 @@ pub(super) fn command_for(
     project: &Path,
 ) -> Command {
     let mut command = Command::new(executable);
-    for name in REMOVED {
+    for name in REMOVED.iter().chain(SIGNS_OF_CI) {
         command.env_remove(name);
     }
     command.envs(PINNED.iter().copied());
     command.envs(program.env.iter().map(|(name, value)| (name, fill(value, "{project}", project))));
     command
+}
+
+/// The file that `command` would start, going by the `PATH` that it is given.
+pub(super) fn on_path(command: &Command) -> Option<PathBuf> {
+    let own = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH"));
+    let path = own.map(OsString::from).or_else(|| std::env::var_os("PATH"))?;
+    let mut name = command.get_program().to_owned();
+    name.push(std::env::consts::EXE_SUFFIX);
+    std::env::split_paths(&path).map(|folder| folder.join(&name)).find(|path| path.is_file())
 }
 
 pub(super) fn fill(word: &str, placeholder: &str, path: &Path) -> String {

@@ -3,6 +3,7 @@
 mod cache;
 mod command;
 mod environment;
+mod foreground;
 mod group;
 mod memo;
 mod node;
@@ -17,8 +18,8 @@ mod unfinished;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::case::{Capture, Classes, Program, ProgramFile, Root};
-use crate::finding::{Failure, Row};
+use crate::case::{Capture, Classes, Program, ProgramFile, Root, Selector};
+use crate::finding::{Environment, Failure, Row, TestedPackage};
 use crate::language::Launcher;
 use crate::parse::Format;
 use crate::problem::Problem;
@@ -59,6 +60,7 @@ pub(crate) struct Remains {
     pub(crate) read: FilesRead,
     /// The end of what the program printed.
     pub(crate) output: Vec<Row>,
+    pub(crate) environment: Option<Environment>,
 }
 
 /// Runs programs, from any number of threads. Dropping it ends every process that it started.
@@ -128,7 +130,8 @@ impl Runner {
         let format = text::format_of(program, &self.formats)?;
         let session = self.session()?;
         let (scratch, Ran { finished, mut record, read: files }) = self.launch(job, session)?;
-        *remains = Remains { read: files, output: finished.last_output() };
+        let environment = environment_of(&record, &scratch);
+        *remains = Remains { read: files, output: finished.last_output(), environment };
         finished.ensure_ended(program.timeout)?;
 
         if program.capture != Capture::Exception {
@@ -140,7 +143,26 @@ impl Runner {
         }
         job.add_roots(&mut record, &scratch);
         self.python.describe_printed(&mut record, Some(job), session);
+        remains.environment = environment_of(&record, &scratch);
         read(&record)
+    }
+
+    /// A runner for `debug`, whose folder is kept.
+    #[cfg(feature = "cli")]
+    pub(crate) fn in_foreground(python: Option<PathBuf>) -> Result<Runner, Problem> {
+        let session = OnceLock::from(Ok(Session::in_foreground()?));
+        Ok(Runner { session, ..Runner::new(python, Vec::new(), false) })
+    }
+
+    /// Replaces this process by the program, and so returns only if that cannot start.
+    #[cfg(feature = "cli")]
+    pub(crate) fn debug(&self, settings: &crate::case::Settings, root: &Root) -> Problem {
+        let (program, classes) = (&settings.program, &settings.classes);
+        let job = Job { program, classes, root, is_audited: false, variant: &Variant::Untouched };
+        match self.session().map_err(Failure::from).and_then(|session| self.launch(job, session)) {
+            Err(Failure::Harness(problem)) => problem,
+            _ => unreachable!("a session in the foreground hands the process over"),
+        }
     }
 
     /// Has the default interpreter describe the Python files of a trace that came from no case.
@@ -152,14 +174,15 @@ impl Runner {
 
     fn launch(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
         let launcher = job.program.launcher();
-        if launcher == Some(Launcher::Probe) {
+        if launcher == Some(Launcher::Probe) && !session.is_foreground {
             return self.python.run(job, session);
         }
         let scratch = session.scratch(&job.program.files)?;
         let ran = match launcher {
             Some(Launcher::Cargo) => self.rust.run(job, &scratch, session)?,
             Some(Launcher::Node) => node::run(job, &scratch, session)?,
-            Some(Launcher::Probe | Launcher::Command(_)) | None => {
+            Some(Launcher::Probe) => self.python.run_plainly(job, &scratch, session)?,
+            Some(Launcher::Command(_)) | None => {
                 command::run(job, &scratch, session, &self.python)?
             }
         };
@@ -172,7 +195,30 @@ impl Runner {
     }
 }
 
+/// Leaves out the case's own `files`, which are in another folder in every run.
+fn environment_of(record: &Record, scratch: &Scratch) -> Option<Environment> {
+    let roots = &record.roots;
+    let is_outside = |folder: &str| !Path::new(folder).starts_with(&scratch.folder);
+    let tested = roots.tested.clone().into_iter().filter(|(_, (folder, _))| is_outside(folder));
+    let packages = tested.map(|(name, (folder, version))| TestedPackage { name, version, folder });
+    Some(Environment {
+        interpreter: roots.interpreter.as_ref()?.to_string_lossy().into_owned(),
+        version: roots.interpreter_version.clone()?,
+        packages: packages.collect(),
+    })
+}
+
 impl Job<'_> {
+    /// The packages under test: those in `internal`, and the first of `preload`.
+    fn framework_names(&self) -> Vec<&str> {
+        let names = self.classes.internal.iter().filter_map(|selector| match selector {
+            Selector::Name(name) => Some(name.as_str()),
+            _ => None,
+        });
+        let preloaded = self.program.preload.first().and_then(|name| name.split(['.', '?']).next());
+        names.chain(preloaded).collect()
+    }
+
     /// The program's file. Only a `command` can be without one.
     fn entry_path(&self, scratch: &Scratch) -> PathBuf {
         match &self.program.entry {

@@ -132,6 +132,9 @@ pub(super) fn run(
     scratch: &Scratch,
     session: &Session,
 ) -> Result<Finished, Problem> {
+    if session.is_foreground {
+        return Err(super::foreground::take_over(command, scratch));
+    }
     let name = command.get_program().to_owned();
     let start = || {
         let (supervisor, [stdout, stderr]) = Supervisor::new()?;

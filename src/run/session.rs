@@ -39,6 +39,8 @@ pub(super) struct Session {
     folder: PathBuf,
     janitor: Option<Child>,
     runs: AtomicU64,
+    /// Its one program replaces this process, and so leaves the folder behind.
+    pub(super) is_foreground: bool,
     _owner: TempDir,
 }
 
@@ -50,6 +52,15 @@ pub(super) struct Scratch {
 
 impl Session {
     pub(super) fn start() -> Result<Session, Problem> {
+        Session::new(false)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn in_foreground() -> Result<Session, Problem> {
+        Session::new(true)
+    }
+
+    fn new(is_foreground: bool) -> Result<Session, Problem> {
         let start = || -> io::Result<Session> {
             let owner = tempfile::Builder::new()
                 .prefix(SESSION_PREFIX)
@@ -58,8 +69,9 @@ impl Session {
             // Programs report resolved paths, and on Windows a resolved path has a prefix that they drop.
             let folder =
                 if cfg!(unix) { owner.path().canonicalize()? } else { owner.path().to_owned() };
-            let janitor = cfg!(unix).then(|| start_janitor(&folder)).transpose()?;
-            Ok(Session { folder, janitor, runs: AtomicU64::new(0), _owner: owner })
+            let janitor =
+                (cfg!(unix) && !is_foreground).then(|| start_janitor(&folder)).transpose()?;
+            Ok(Session { folder, janitor, runs: AtomicU64::new(0), is_foreground, _owner: owner })
         };
         start().map_err(|error| cannot_write(&std::env::temp_dir(), &error))
     }

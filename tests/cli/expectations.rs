@@ -51,6 +51,8 @@ fn each_key_can_pass_and_fail() {
             "cause.absent: 'load_yaml' is in the stack",
         ),
         ("cause.type = 'json.decoder.JSONDecodeError'", "cause = false", "cause: expected none"),
+        ("cause.absent = ['dumps']", "cause.absent = ['loads']", "'loads' is in the stack"),
+        ("cause.instance-of = 'ValueError'", "instance-of = 'ValueError'", "found ConfigError"),
         ("context = false", "context = {}", "context: the error has none"),
         ("members = []", "members = [{}]", "members: expected 1, found 0"),
         ("embedded = false", "embedded = {}", "embedded: expected 1, found 0"),
@@ -141,4 +143,10 @@ fn explain_lists_the_attempts_of_a_passing_test() {
         .exits(0)
         .says("cause.frames, attempt 1: success")
         .says("attempt 2: no match, 1 frame matched");
+}
+
+#[test]
+fn instance_of_cannot_be_checked_in_a_printed_trace() {
+    let rest = "capture = 'stderr'\nexpect.instance-of = 'LookupError'";
+    Project::with_case(&case("{}[0]", rest)).run("run").exits(2).says("are not known");
 }

@@ -73,3 +73,26 @@ fn a_checkout_has_its_own_version_or_a_bound_on_it_is_an_error() {
     project.write("fw.py", "__version__ = '0.9'").run("run").exits(0).says("fw is 0.9");
     project.write("fw.py", "").run("run").exits(2).says("the version of fw is not known");
 }
+
+#[test]
+fn tools_and_npm_packages_can_be_required_and_an_unclear_name_is_an_error() {
+    let project = Project::new();
+    project.write("node_modules/@acme/kit/package.json", r#"{ "version": "2.1.0-beta.1" }"#);
+    for (requirement, status) in [
+        ("cargo>=1.50", "passed"),
+        ("nodejs>=4", "passed"),
+        ("tool:rustc<1", "skipped"),
+        ("tool:no-such-tool", "skipped"),
+        ("npm:@acme/kit~=2.1", "passed"),
+        ("npm:@acme/kit>=3", "skipped"),
+        ("npm:absent", "skipped"),
+        ("pypi:sh", "skipped"),
+        ("posix", if cfg!(unix) { "passed" } else { "skipped" }),
+        ("sort", "error"),
+    ] {
+        project.write("cases/case.toml", format!("requires = ['{requirement}']\n{PASSING}"));
+        assert_eq!(project.run("run --format json").tests()[0]["status"], status, "{requirement}");
+    }
+    project.write("cases/case.toml", "language = 'node'\nsource = 'x'\nrequires = ['jest']");
+    project.run("run").exits(2).says("`npm:jest`");
+}

@@ -3,11 +3,13 @@
 #![cfg(feature = "cli")]
 
 mod cases;
+mod debug;
 mod expectations;
 #[cfg(target_os = "linux")]
 mod faults;
 mod gating;
 mod packages;
+mod plain_python;
 mod python;
 mod reports;
 mod snapshots;

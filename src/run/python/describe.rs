@@ -54,6 +54,10 @@ impl Interpreters {
             return;
         };
         record.files.extend(told.files);
+        if job.is_some() && record.roots.interpreter_version.is_none() {
+            record.roots.interpreter_version = told.roots.interpreter_version;
+            record.roots.tested = told.roots.tested;
+        }
         let found = told.roots.packages.into_iter().filter(|(_, places)| !places.is_empty());
         for (name, places) in found {
             record.roots.packages.entry(name).or_insert(places);

@@ -3,7 +3,10 @@
 
 mod answer;
 mod describe;
+mod interpreter;
+mod local;
 mod packages;
+mod plain;
 #[cfg(unix)]
 mod pool;
 #[cfg(unix)]
@@ -15,9 +18,8 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
-use super::environment::command_for;
 use super::memo::Memo;
-use super::process::{self, output_of};
+use super::process;
 use super::session::{Scratch, Session, write_file};
 use super::{Job, Ran};
 use crate::case::{Capture, Program, ProgramFile, Root};
@@ -36,8 +38,8 @@ macro_rules! probe_files {
 
 /// The probe's files by their paths in the session's folder, the script first.
 const PROBE_FILES: &[(&str, &str)] = probe_files!(
-    "__main__", "__init__", "errors", "hiding", "packages", "reads", "running", "serving",
-    "sources"
+    "__main__", "__init__", "ending", "errors", "forking", "hiding", "packages", "reads",
+    "running", "serving", "sources"
 );
 
 #[derive(Default)]
@@ -46,18 +48,11 @@ pub(super) struct Interpreters {
     chosen: Option<PathBuf>,
     watch: bool,
     probe: OnceLock<Result<PathBuf, Problem>>,
-    environments: Memo<Vec<String>, Result<PathBuf, Problem>>,
-    versions: Memo<String, Result<Installed, Problem>>,
+    /// By their packages, and the project that local ones are relative to.
+    environments: Memo<(Vec<String>, PathBuf), Result<PathBuf, Problem>>,
+    found: Memo<String, Result<interpreter::Package, Problem>>,
     #[cfg(unix)]
     pool: pool::Pool,
-}
-
-/// What an interpreter has of a package.
-#[derive(Clone, PartialEq)]
-pub(super) enum Installed {
-    No,
-    /// With its version, if that was asked for and is known.
-    Yes(Option<String>),
 }
 
 /// How to start the probe. Runs whose launches are equal can share a warm interpreter.
@@ -84,65 +79,11 @@ impl Interpreters {
 
     #[cfg(feature = "cli")]
     pub(super) fn forget(&mut self, has_changed: &dyn Fn(&Path) -> bool) {
-        (self.environments, self.versions) = Default::default();
+        (self.environments, self.found) = Default::default();
         #[cfg(unix)]
         self.pool.retire(has_changed);
         #[cfg(not(unix))]
         let _ = has_changed;
-    }
-
-    /// The interpreter before any `packages`.
-    pub(super) fn base(&self) -> PathBuf {
-        self.chosen
-            .clone()
-            .unwrap_or_else(|| if cfg!(windows) { "python" } else { "python3" }.into())
-    }
-
-    pub(super) fn for_program(
-        &self,
-        program: &Program,
-        root: &Root,
-        session: &Session,
-    ) -> Result<PathBuf, Problem> {
-        let mut packages = &program.packages;
-        if self.chosen.is_none() && packages.is_empty() && !program.fallback_packages.is_empty() {
-            let wanted = program.preload.first().and_then(|name| name.split('.').next());
-            let look_up = |name| self.look_up(name, false, self.base(), program, root, session);
-            if wanted.map(look_up).transpose()?.is_none_or(|found| found == Installed::No) {
-                packages = &program.fallback_packages;
-            }
-        }
-        if self.chosen.is_some() || packages.is_empty() {
-            return Ok(self.base());
-        }
-        self.environments.get(packages.clone(), || {
-            packages::environment(&self.base(), packages, &root.project, session)
-        })
-    }
-
-    /// Looks for a package as `program` would. Finding its version may take importing it.
-    pub(super) fn look_up(
-        &self,
-        name: &str,
-        wants_version: bool,
-        interpreter: PathBuf,
-        program: &Program,
-        root: &Root,
-        session: &Session,
-    ) -> Result<Installed, Problem> {
-        let configuration = json!({ "path": import_path(root), "wants_version": wants_version });
-        let key = format!("{:?}", (&interpreter, name, &configuration, &program.env));
-        self.versions.get(key, || {
-            let mut command = command_for(interpreter, program, &root.project);
-            command.arg(self.probe(session)?).args(["version", &configuration.to_string(), name]);
-            let printed = output_of(&mut command, &format!("find the version of {name}"))?;
-            // An import may have printed before the answer.
-            Ok(match printed.lines().last() {
-                Some("absent") => Installed::No,
-                Some("present") | None => Installed::Yes(None),
-                Some(version) => Installed::Yes(Some(version.to_owned())),
-            })
-        })
     }
 
     pub(super) fn run(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
@@ -154,11 +95,15 @@ impl Interpreters {
         };
         let (late, shared): (Vec<&String>, Vec<&String>) =
             program.preload.iter().partition(is_local);
+        let interpreter = self.for_program(program, job.root, session)?;
+        // The run reads the installed copy of a local package, and `watch` sees only the original.
+        let local_state = self.watch.then(|| packages::local_state(&interpreter)).flatten();
         let launch = Launch {
-            interpreter: self.for_program(program, job.root, session)?,
+            interpreter,
             probe: self.probe(session)?,
             configuration: json!({
                 "path": import_path(job.root), "preload": shared, "runs": lossy(session.folder()), "watch": self.watch,
+                "local": local_state,
             }),
             env: program.env.clone(),
         };
@@ -172,7 +117,8 @@ impl Interpreters {
         #[cfg(unix)]
         let import_time = match self.pool.fork(job, &launch, session, &prepare)? {
             pool::Forked::Ran(scratch, finished, preloaded) => {
-                let ran = answer::read(job, &scratch, finished, &preloaded)?;
+                let mut ran = answer::read(job, &scratch, finished, &preloaded)?;
+                ran.read.take_if(|_| local_state.is_some());
                 return Ok((scratch, ran));
             }
             pool::Forked::Unsafe(import_time) => import_time,
@@ -202,9 +148,6 @@ impl Interpreters {
         local: &[String],
     ) -> Value {
         let program = job.entry_path(scratch);
-        let mut path_first =
-            vec![lossy(program.parent().unwrap_or(&program)), lossy(&scratch.work())];
-        path_first.dedup();
         let variables = job.run_variables(scratch).into_iter();
         let env: serde_json::Map<_, _> =
             variables.map(|(name, value)| (name.into(), lossy(value.as_ref()).into())).collect();
@@ -213,13 +156,14 @@ impl Interpreters {
             "args": job.args(scratch),
             "work": lossy(&scratch.work()),
             "env": env,
-            "path_first": path_first,
+            "path_first": first_on_path(job, scratch),
             "path_last": lossy(job.program.folder()),
             "shadowed": local,
             "on_disk": matches!(job.program.entry, Some(ProgramFile::OnDisk(_))),
             "late_preload": late_preload,
             "preludes": job.program.preludes.iter().map(|(key, code, _)| [key, &**code]).collect::<Vec<_>>(),
             "packages": job.classes.package_names().collect::<Vec<_>>(),
+            "framework": job.framework_names(),
             "live": job.program.capture == Capture::Exception,
             "audit": job.is_audited,
             "watch": self.watch,
@@ -246,15 +190,18 @@ impl Launch {
     }
 }
 
+/// What plain Python would search first, and then the case's `files`.
+fn first_on_path(job: Job<'_>, scratch: &Scratch) -> Vec<String> {
+    let program = job.entry_path(scratch);
+    let mut folders = vec![lossy(program.parent().unwrap_or(&program)), lossy(&scratch.work())];
+    folders.dedup();
+    folders
+}
+
 /// Where the host project's modules may be.
 fn import_path(root: &Root) -> Vec<String> {
-    let folders = [root.project.clone(), root.project.join("src"), root.parent().to_owned()];
-    let mut path: Vec<String> =
-        folders.iter().filter(|folder| folder.is_dir()).map(|folder| lossy(folder)).collect();
-    if path.len() > 1 && path.first() == path.last() {
-        path.pop();
-    }
-    path
+    let folders = [root.project.clone(), root.project.join("src")];
+    folders.iter().filter(|folder| folder.is_dir()).map(|folder| lossy(folder)).collect()
 }
 
 /// The top-level modules that the case's `files` provide.
