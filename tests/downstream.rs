@@ -36,7 +36,7 @@ fn repository() -> PathBuf {
     };
     git(&["init"]);
     git(&["--work-tree", ".", "add", "Cargo.toml", "docs", "src", "tests/tracebacks.rs"]);
-    git(&["--work-tree", ".", "add", "tests/downstream.rs"]);
+    git(&["--work-tree", ".", "add", "python", "tests/downstream.rs"]);
     git(&["--work-tree", ".", "commit", "--message", "Release"]);
     folder
 }
@@ -127,6 +127,7 @@ def run(task):
         if os.environ["JOBS"] == "on":
             last = error.__traceback__.tb_next.tb_next
             error.__traceback__ = types.TracebackType(None, last.tb_frame, last.tb_lasti, last.tb_lineno)
+            del last
         raise
 '''
     "#;
