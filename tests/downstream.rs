@@ -150,7 +150,13 @@ fn under_cargo_test() {
     test("").exits(0).says("2 passed");
     project.edit("cases/case.toml", "one", "two");
     test("").exits(101).says("+ ValueError: two");
+    test("--fail-fast --test-threads 1").exits(101).says("1 failed; 1 ignored");
     project.edit("cases/case.toml", "two", "one");
+
+    project.write("snapshots/gone.snap", project.read("snapshots/case@loud.snap"));
+    let stale = Ran::of(downstream.command("test").env("CI", "true"));
+    stale.exits(101).says("help: delete these files").says("rerun: CI=true cargo test");
+    std::fs::remove_file(project.path("snapshots/gone.snap")).unwrap();
 
     assert_eq!(test("--list").stdout, "case::loud: test\ncase::quiet: test\n");
     test("loud --no-capture").exits(0).says("1 passed").says("1 filtered out");
@@ -160,6 +166,7 @@ fn under_cargo_test() {
 
     project.write("cases/skipped.toml", format!("requires = ['python<3']\n{CASE}"));
     test("").exits(0).says("2 ignored").says("requires python<3");
+    test("skipped").exits(101).says("nothing was checked");
     test("--deny-skips").exits(101);
     test("--ignored").exits(101).says("cannot run here");
     project.write("cases/mapped.toml", format!("filter = 'source_map'\n{CASE}"));
@@ -200,6 +207,9 @@ fn under_nextest() {
     Ran::of(downstream.command("nextest run").env("CI", "true"))
         .exits(100)
         .says("snapshots/gone.snap");
+
+    std::fs::remove_file(project.path("cases/case.toml")).unwrap();
+    downstream.cargo("nextest run").exits(100).says("nothing was checked");
 }
 
 fn under_cargo_insta() {
@@ -211,6 +221,11 @@ fn under_cargo_insta() {
     downstream.cargo("insta test").says("2 snapshots to review");
     downstream.cargo("insta accept").exits(0);
     downstream.cargo("test").exits(0);
+
+    project.edit("cases/case.toml", "two", "three");
+    let pending = project.path("../pending");
+    Ran::of(downstream.command("insta test --accept").env("INSTA_PENDING_DIR", pending)).exits(0);
+    assert!(project.read("snapshots/case@loud.snap").contains("three"));
 
     let accepted = project.read("snapshots/case@loud.snap");
     project.write("snapshots/gone.snap", &accepted).write("snapshots/skipped@loud.snap", &accepted);

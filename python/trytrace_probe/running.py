@@ -132,6 +132,7 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
         answer["record"]["roots"].update(versions_of(request["framework"]))
         if imported_before is not None and reads.is_complete:
             answer["read"] = reads.files(set(sys.modules) - imported_before)
+        answer["written"] = list(reads.written)
         with open_file(os.path.join(folder, "answer.json"), "wb") as out:
             out.write(encode(answer).encode("utf-8", "replace"))
         if request["live"]:

@@ -11,9 +11,9 @@ mod selector;
 mod settings;
 mod unchecked;
 
+pub(crate) use discover::{CaseFile, Listing, Root, case_of_snapshot, snapshot_source};
 #[cfg(feature = "cli")]
-pub(crate) use discover::is_passed_over;
-pub(crate) use discover::{CaseFile, Listing, Root};
+pub(crate) use discover::{is_case_or_settings, is_tool_folder};
 pub(crate) use layers::{Case, Loader};
 pub(crate) use program::{Capture, Pick, Program, ProgramFile, TextFormat};
 pub(crate) use promises::{Filter, Known, Promises, Rewrite};

@@ -38,11 +38,11 @@ enum Command {
     /// Run one test's program on the terminal, where a debugger works
     Debug(debug::Args),
     /// Look at each pending snapshot, and accept or reject it
-    Review(snapshots::Pending),
+    Review(snapshots::Scope),
     /// Accept every pending snapshot
-    Accept(snapshots::Pending),
+    Accept(snapshots::Scope),
     /// Delete every pending snapshot
-    Reject(snapshots::Pending),
+    Reject(snapshots::Scope),
     /// Delete the snapshots that no case uses
     Prune(snapshots::Prune),
     /// Find the traces in any text
@@ -75,6 +75,7 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    reporter::void_old_junit(std::env::args_os());
     let exit = match Cli::parse().command {
         Command::Run(args) => run::run(&args),
         Command::Audit(args) => audit::run(&args),
@@ -103,7 +104,7 @@ pub fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         // There is nowhere left to report a failure to write this.
-        let _ = writeln!(io::stderr(), "error: {error}");
+        let _ = writeln!(io::stderr(), "error: {}", crate::report::inert(&error.to_string()));
         ExitCode::from(2)
     })
 }

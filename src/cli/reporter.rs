@@ -1,5 +1,6 @@
 //! Prints outcomes as they come, in the chosen format, and gives the exit code.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use super::Exit;
 use crate::finding::{Finding, Identity, Outcome, Rule, Status, counted};
 use crate::report::human::{NextSteps, Painter};
 use crate::report::junit::Junit;
-use crate::report::{github, json};
+use crate::report::{ALL_SKIPPED, github, inert, json};
 use crate::trace::printable;
 
 #[derive(clap::Args, Default)]
@@ -23,7 +24,7 @@ pub(super) struct Output {
     format: ReportFormat,
     /// Also write a JUnit report to this file
     #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+    pub(super) junit: Option<PathBuf>,
     /// Fail the tests whose `requires` are not met
     #[arg(long, env = "TRYTRACE_DENY_SKIPS", value_parser = clap::builder::FalseyValueParser::new())]
     deny_skips: bool,
@@ -52,6 +53,8 @@ pub(super) struct Reporter<'a> {
     failures: Vec<(String, String)>,
     tally: Tally,
     began: Instant,
+    /// Other shards or rounds check something, so this one may skip all of its tests.
+    pub(super) is_part: bool,
     /// What went wrong with standard output, after which nothing more is printed.
     write_error: Option<io::Error>,
 }
@@ -63,6 +66,26 @@ struct Tally {
     skipped: usize,
     errors: usize,
     recorded: usize,
+}
+
+/// Replaces the report that `--junit` names with one that fails, or CI would read an earlier run's
+/// results after this one has been refused or killed. It goes by the bare words, since clap gives
+/// nothing for a command line with a mistake in it.
+pub(super) fn void_old_junit(words: impl Iterator<Item = OsString>) {
+    let mut words = words.skip_while(|word| !word.as_encoded_bytes().starts_with(b"--junit"));
+    let path = match words.next().as_ref().and_then(|flag| flag.to_str()) {
+        Some("--junit") => words.next().map(PathBuf::from),
+        flag => flag.and_then(|flag| flag.strip_prefix("--junit=")).map(PathBuf::from),
+    };
+    let is_report = |path: &PathBuf| {
+        path.is_file() && std::fs::read(path).is_ok_and(|bytes| bytes.starts_with(b"<?xml"))
+    };
+    if let Some(path) = path.filter(is_report) {
+        let mut junit = Junit::default();
+        junit.add_error("the run did not finish: see its output");
+        // If the file cannot be written, the end of the run says so.
+        let _ = junit.into_xml().and_then(|xml| std::fs::write(path, xml));
+    }
 }
 
 impl<'a> Reporter<'a> {
@@ -87,6 +110,7 @@ impl<'a> Reporter<'a> {
             failures: Vec::new(),
             tally: Tally::default(),
             began: Instant::now(),
+            is_part: false,
             write_error: None,
         }
     }
@@ -120,12 +144,11 @@ impl<'a> Reporter<'a> {
                         self.painter.failure(&outcome, &next_steps()),
                     )),
                 }
-                self.print(|out| out.write_all(text.as_bytes()));
+                self.print_text(&text);
             }
             ReportFormat::Json => self.print(|out| json::write(out, &outcome)),
             ReportFormat::Github if outcome.status != Status::Passed => {
-                let lines = github::annotations(&outcome, &next_steps().rerun);
-                self.print(|out| out.write_all(lines.as_bytes()));
+                self.print_text(&github::annotations(&outcome, &next_steps().rerun));
             }
             ReportFormat::Github | ReportFormat::Junit => {}
         }
@@ -147,11 +170,15 @@ impl<'a> Reporter<'a> {
                 self.painter.paint(Style::new().bold(), format!("---- {} ----", printable(name)));
             text += &format!("\n{heading}\n{failure}");
         }
+        let is_all_skipped = self.is_all_skipped() && !self.is_part;
+        if is_all_skipped {
+            self.junit.add_error(ALL_SKIPPED);
+        }
         let junit = std::mem::take(&mut self.junit).into_xml()?;
         match self.output.format {
             ReportFormat::Human | ReportFormat::Github => {
                 text += &self.summary();
-                self.print(|out| out.write_all(text.as_bytes()));
+                self.print_text(&text);
             }
             ReportFormat::Junit => self.print(|out| out.write_all(junit.as_bytes())),
             ReportFormat::Json => {}
@@ -166,11 +193,18 @@ impl<'a> Reporter<'a> {
         {
             return Err(format!("cannot write the report: {error}").into());
         }
+        if is_all_skipped {
+            return Err(ALL_SKIPPED.into());
+        }
         Ok(ExitCode::from(match self.tally {
             Tally { errors: 1.., .. } => 2,
             Tally { failed: 1.., .. } => 1,
             _ => 0,
         }))
+    }
+
+    pub(super) fn is_all_skipped(&self) -> bool {
+        matches!(self.tally, Tally { skipped: 1.., passed: 0, failed: 0, errors: 0, .. })
     }
 
     pub(super) fn is_output_closed(&self) -> bool {
@@ -212,6 +246,10 @@ impl<'a> Reporter<'a> {
             "\n{passed} passed, {failed} failed{extras} in {:.2}s\n",
             self.began.elapsed().as_secs_f64()
         )
+    }
+
+    fn print_text(&mut self, text: &str) {
+        self.print(|out| out.write_all(inert(text).as_bytes()));
     }
 
     fn print(&mut self, write: impl FnOnce(&mut io::StdoutLock<'static>) -> io::Result<()>) {

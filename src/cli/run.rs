@@ -1,7 +1,7 @@
 //! `trytrace run`.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Exit;
 use super::execute::RunOptions;
@@ -9,7 +9,7 @@ use super::reporter::{Output, Reporter};
 use crate::case::Listing;
 use crate::check::snapshot::{Policy, is_ci};
 use crate::engine::{Engine, Plan, Test};
-use crate::finding::Identity;
+use crate::finding::{Identity, Rule};
 use crate::paths::shown;
 use crate::problem::{Problem, unknown};
 use crate::report::human::{NextSteps, command_line};
@@ -61,13 +61,26 @@ pub(super) fn run(args: &Args) -> Exit {
         tests.append(&mut plan.tests);
     }
     args.refuse_empty_selection(&tests)?;
-    tests.retain(|test| args.selects(test));
+    tests.retain(|test| args.passes_filters(test));
+    let (tests, other_shards): (Vec<_>, Vec<_>) =
+        tests.into_iter().partition(|test| args.selects(test));
     if args.list {
         return list(&tests);
     }
     let next_steps = |test: &Identity| args.next_steps(test, &engine);
     let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
-    args.run_options.execute(&engine, tests, |outcome| reporter.add(outcome));
+    args.run_options.execute(&engine, tests, |mut outcome| {
+        let prune = || root_command("prune", &outcome.identity.root);
+        for finding in outcome.findings.iter_mut().filter(|it| it.rule == Rule::StaleSnapshot) {
+            finding.help = Some(format!("remove them with `{}`", prune()));
+        }
+        reporter.add(outcome)
+    });
+    let is_run = |mut test: Test| {
+        engine.prepare(&mut test);
+        test.skip_reason().is_none()
+    };
+    reporter.is_part = reporter.is_all_skipped() && other_shards.into_iter().any(is_run);
     reporter.finish()
 }
 
@@ -149,11 +162,10 @@ impl Args {
 
     pub(super) fn next_steps(&self, test: &Identity, engine: &Engine) -> NextSteps {
         let path = |path| shown(path).display().to_string();
-        // A case's own path leads back to the root only if the root is named `cases`.
+        // A case's own path may not lead back to a root that has a different name than `cases`.
         let selection = match (test.root.ends_with("cases"), &test.mode) {
             (true, Some(mode)) => vec![path(&test.path), "--mode".to_owned(), mode.clone()],
             (true, None) => vec![path(&test.path)],
-            (false, _) if test.path == test.root => vec![path(&test.root)],
             (false, _) => vec![
                 path(&test.root),
                 "--exact".to_owned(),
@@ -162,18 +174,25 @@ impl Args {
             ],
         };
         let words = [selection, self.run_options.flags()].concat();
-        let rerun =
-            command_line(["trytrace", "run"].into_iter().chain(words.iter().map(String::as_str)));
-        let root = path(&test.root);
-        let review = ["trytrace", "review"]
-            .into_iter()
-            .chain(Some(root.as_str()).filter(|root| *root != "cases"));
+        let words = words.iter().map(String::as_str);
+        // The check for stale snapshots has the root for its path, and is part of `run` only in CI.
+        let rerun = match test.path == test.root {
+            true => root_command("prune --check", &test.root),
+            false => command_line(["trytrace", "run"].into_iter().chain(words)),
+        };
         NextSteps {
             update: format!("{rerun} --update"),
             rerun,
-            review: (!engine.is_read_only()).then(|| command_line(review)),
+            review: (!engine.is_read_only()).then(|| root_command("review", &test.root)),
         }
     }
+}
+
+/// A command on a whole suite, which needs no path for the default one.
+fn root_command(verb: &str, root: &Path) -> String {
+    let root = shown(root).to_string_lossy();
+    let path = (root != "cases").then_some(&*root);
+    command_line(["trytrace"].into_iter().chain(verb.split(' ')).chain(path))
 }
 
 fn parse_shard(text: &str) -> Result<(u64, u64), String> {

@@ -1,9 +1,10 @@
 //! `trytrace review`, `accept`, `reject` and `prune`: snapshot upkeep without Cargo.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use super::Exit;
 use crate::case::{Listing, Root};
@@ -13,10 +14,11 @@ use crate::finding::counted;
 use crate::paths::shown;
 use crate::problem::Problem;
 use crate::report::human::Painter;
+use crate::report::inert;
 use crate::trace::printable;
 
 #[derive(clap::Args)]
-pub(super) struct Pending {
+pub(super) struct Scope {
     /// Case files, or folders of them
     #[arg(default_value = "cases", value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -25,18 +27,24 @@ pub(super) struct Pending {
 #[derive(clap::Args)]
 pub(super) struct Prune {
     #[command(flatten)]
-    scope: Pending,
+    scope: Scope,
     /// Delete nothing, and exit with 1 if there is something to delete
     #[arg(long, alias = "dry-run")]
     check: bool,
 }
 
-pub(super) fn accept(args: &Pending) -> Exit {
-    each(&args.pending()?, "accepted", snapshot::accept)
+/// A snapshot or a pending one.
+struct SnapshotFile {
+    path: PathBuf,
+    store: Rc<Store>,
 }
 
-pub(super) fn reject(args: &Pending) -> Exit {
-    each(&args.pending()?, "rejected", snapshot::remove)
+pub(super) fn accept(args: &Scope) -> Exit {
+    each(&args.pending()?, "accepted", SnapshotFile::accept)
+}
+
+pub(super) fn reject(args: &Scope) -> Exit {
+    each(&args.pending()?, "rejected", SnapshotFile::remove)
 }
 
 pub(super) fn prune(args: &Prune) -> Exit {
@@ -58,35 +66,34 @@ pub(super) fn prune(args: &Prune) -> Exit {
         }
     })?;
     if !args.check {
-        return each(&stale, "removed", snapshot::remove);
+        return each(&stale, "removed", SnapshotFile::remove);
     }
     // The exit code is the answer, even if nobody reads the list.
     let _ = each(&stale, "stale", |_| Ok(()));
     Ok(ExitCode::from(u8::from(!stale.is_empty())))
 }
 
-pub(super) fn review(args: &Pending) -> Exit {
+pub(super) fn review(args: &Scope) -> Exit {
     let pending = args.pending()?;
     let painter = Painter::for_stdout();
     let (mut accepted, mut rejected) = (0, 0);
-    for (index, path) in pending.iter().enumerate() {
+    for (index, file) in pending.iter().enumerate() {
+        let old = file.store.accepted_path(&file.path);
         let body = |path: &Path| {
             Ok::<_, Problem>(snapshot::read(path)?.map(|stored| stored.body).unwrap_or_default())
         };
         // If the old snapshot is damaged, the pending one is shown as wholly new.
-        let rows =
-            snapshot::difference(&body(&path.with_extension("")).unwrap_or_default(), &body(path)?);
-        let heading =
-            format!("[{}/{}] {}", index + 1, pending.len(), name(&path.with_extension("")));
+        let rows = snapshot::difference(&body(&old).unwrap_or_default(), &body(&file.path)?);
+        let heading = format!("[{}/{}] {}", index + 1, pending.len(), name(&old));
         let heading = painter.paint(anstyle::Style::new().bold(), heading);
         say(&format!("\n{heading}\n{}a accept, r reject, s skip, q quit", painter.rows(&rows)))?;
         match read_key()? {
             'a' => {
-                snapshot::accept(path)?;
+                file.accept()?;
                 accepted += 1;
             }
             'r' => {
-                snapshot::remove(path)?;
+                file.remove()?;
                 rejected += 1;
             }
             's' => {}
@@ -113,10 +120,10 @@ fn read_key() -> io::Result<char> {
     }
 }
 
-impl Pending {
-    fn pending(&self) -> Result<Vec<PathBuf>, Problem> {
+impl Scope {
+    fn pending(&self) -> Result<Vec<SnapshotFile>, Problem> {
         let mut files = self.collect(|_, store| Ok(store.others(&HashSet::new())))?;
-        files.retain(|path| path.extension().is_some_and(|extension| extension == "new"));
+        files.retain(|file| snapshot::is_pending(&file.path));
         Ok(files)
     }
 
@@ -124,30 +131,40 @@ impl Pending {
     fn collect(
         &self,
         find: impl Fn(&Root, &Store) -> Result<Vec<PathBuf>, Problem>,
-    ) -> Result<Vec<PathBuf>, Problem> {
-        let mut files = Vec::new();
-        let listings: Result<Vec<_>, _> =
-            self.paths.iter().map(|given| Listing::all_under(given)).collect();
-        for Listing { root, path, .. } in listings?.into_iter().flatten() {
-            let store = Store::of(&root);
-            let is_under =
-                |case: String| root.folder.join(format!("{case}.toml")).starts_with(&path);
-            files.extend(
-                find(&root, &store)?
-                    .into_iter()
-                    .filter(|file| store.case_of(file).is_some_and(is_under)),
-            );
+    ) -> Result<Vec<SnapshotFile>, Problem> {
+        let mut files = BTreeMap::new();
+        for given in &self.paths {
+            for Listing { root, path, .. } in Listing::all_under(given)? {
+                let store = Rc::new(Store::of(&root));
+                let is_under =
+                    |case: String| root.folder.join(format!("{case}.toml")).starts_with(&path);
+                let found = find(&root, &store)?.into_iter();
+                let found = found.filter(|file| store.case_of(file).is_some_and(is_under));
+                files.extend(found.map(|file| (file, Rc::clone(&store))));
+            }
         }
-        files.sort();
-        files.dedup();
-        Ok(files)
+        Ok(files.into_iter().map(|(path, store)| SnapshotFile { path, store }).collect())
+    }
+}
+
+impl SnapshotFile {
+    fn accept(&self) -> Result<(), Problem> {
+        let snapshot = self.store.accepted_path(&self.path);
+        self.store.refuse_foreign(&snapshot)?;
+        snapshot::accept(&self.path, &snapshot)
+    }
+
+    fn remove(&self) -> Result<(), Problem> {
+        snapshot::remove(&self.path)
     }
 }
 
 /// Calls `act` on every file, even after it has failed on one, and lists those that are `done`.
-fn each(files: &[PathBuf], done: &str, act: fn(&Path) -> Result<(), Problem>) -> Exit {
-    let results: Vec<_> =
-        files.iter().map(|path| act(path).map(|()| format!("{done} {}\n", name(path)))).collect();
+fn each(files: &[SnapshotFile], done: &str, act: fn(&SnapshotFile) -> Result<(), Problem>) -> Exit {
+    let results: Vec<_> = files
+        .iter()
+        .map(|file| act(file).map(|()| format!("{done} {}\n", name(&file.path))))
+        .collect();
     let lines: Vec<&str> = results.iter().flatten().map(String::as_str).collect();
     let said = say(&format!("{}{} {done}", lines.concat(), counted(lines.len(), "snapshot")));
     let problems: Vec<String> =
@@ -160,5 +177,5 @@ fn name(path: &Path) -> String {
 }
 
 fn say(line: &str) -> Exit {
-    super::print(format!("{line}\n").as_bytes())
+    super::print(inert(&format!("{line}\n")).as_bytes())
 }

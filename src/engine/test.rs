@@ -93,8 +93,9 @@ impl Engine {
         let base_key = base_key.map(|(mode, settings)| RunKey { mode, settings, variant });
 
         let (own, base) = self.attempts(runs, own_key, base_key, has_spare_core);
-        let reads: Option<Vec<_>> =
-            [&own].into_iter().chain(&base).map(|made| made.remains.read.as_deref()).collect();
+        let remains = || [&own].into_iter().chain(&base).map(|made| &made.remains);
+        let reads: Option<Vec<_>> = remains().map(|remains| remains.read.as_deref()).collect();
+        outcome.written = remains().flat_map(|remains| remains.written.clone()).collect();
         outcome.read = reads.map(|reads| reads.concat());
         outcome.environment.clone_from(&own.remains.environment);
         let run = own.run.as_ref().map_err(Failure::clone)?;
@@ -125,8 +126,8 @@ impl Engine {
 fn stale_snapshots(paths: &[PathBuf]) -> Finding {
     let rows = paths.iter().map(|path| Row::new(Sign::Fault, shown(path).to_string_lossy()));
     let headline = format!("no test uses {}", counted(paths.len(), "stale snapshot"));
-    let finding = Finding::new(Rule::StaleSnapshot, headline).showing(abridged(rows.collect()));
-    finding.helping("remove them with `trytrace prune`")
+    // The help differs between Cargo and the command, so each adds its own.
+    Finding::new(Rule::StaleSnapshot, headline).showing(abridged(rows.collect()))
 }
 
 fn in_baseline(mut failure: Failure, name: &str) -> Failure {

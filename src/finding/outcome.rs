@@ -47,6 +47,8 @@ pub(crate) struct Outcome {
     pub(crate) duration: Duration,
     /// The files that its runs read, where that is known.
     pub(crate) read: Option<Vec<PathBuf>>,
+    /// The files that its runs are known to have written.
+    pub(crate) written: Vec<PathBuf>,
 }
 
 impl Identity {
@@ -70,6 +72,7 @@ impl Outcome {
             recorded: false,
             duration: Duration::ZERO,
             read: None,
+            written: Vec::new(),
         }
     }
 

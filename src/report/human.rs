@@ -43,6 +43,9 @@ impl Painter {
             text.push('\n');
         }
         text += &self.rows(&outcome.attempts);
+        if !outcome.output.is_empty() {
+            text = text + &self.rows(&outcome.output) + "\n";
+        }
         let mut step = |label: &str, command: &str| {
             let _ =
                 writeln!(text, "{} {}", self.paint(Style::new().bold(), label), printable(command));

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::without_commands;
 use crate::finding::{Outcome, Status};
 use crate::paths::shown;
 use crate::trace::Trace;
@@ -19,6 +20,9 @@ struct Line<'a> {
     reason: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     attempts: Vec<String>,
+    /// The end of what the program printed, if the test did not pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    output: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +51,7 @@ pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
             .map(|place| shown(place.path()).to_string_lossy().into_owned()),
         line: finding.place.as_ref().map(|place| place.line()),
     });
+    let output = outcome.output.iter().filter(|_| outcome.status != Status::Passed);
     let line = Line {
         test: &outcome.identity.name,
         status,
@@ -54,8 +59,8 @@ pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
         trace: outcome.trace.as_ref(),
         reason,
         attempts: outcome.attempts.iter().map(ToString::to_string).collect(),
+        output: output.map(ToString::to_string).collect(),
     };
-    let mut bytes = serde_json::to_vec(&line)?;
-    bytes.push(b'\n');
-    out.write_all(&bytes)
+    let text = without_commands(&serde_json::to_string(&line)?, "\\u005b") + "\n";
+    out.write_all(text.as_bytes())
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use super::without_commands;
 use crate::finding::{Outcome, Status};
 use crate::trace::printable;
 
@@ -39,7 +40,14 @@ impl Junit {
         suite.add_test_cases(tests);
         let mut report = Report::new("trytrace");
         report.add_test_suite(suite);
-        report.to_string().map_err(io::Error::other)
+        Ok(without_commands(&report.to_string().map_err(io::Error::other)?, "&#91;"))
+    }
+
+    /// Adds an error of the run as a whole.
+    pub(crate) fn add_error(&mut self, message: &str) {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(message);
+        self.0.push(TestCase::new("trytrace", status));
     }
 }
 

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Ends the processes and removes the folder of one session, however the harness ends.
 # $1 is the folder. Standard input is a pipe from the harness, so its end is the harness's end.
 trap '' HUP INT TERM PIPE
@@ -12,10 +13,12 @@ strays() {
     places="$places${places:+$newline}/cwd -> $folder$start"
   done
   grep -lsF "$marks" /proc/[0-9]*/environ
+  # shellcheck disable=SC2010 # One ls reads every link; readlink would start a process for each.
   ls -ld /proc/[0-9]*/cwd | grep -F "$places" | while read -r line; do
     line=${line%%/cwd -> *}
     read -r status <"/proc/${line##*/}/stat" || continue
     # One with a terminal is somebody's shell, come to look at a run.
+    # shellcheck disable=SC2086 # The fields are meant to be split.
     set -- ${status##*) }
     [ "$5" != 0 ] || echo "/proc/${line##*/}/cwd"
   done

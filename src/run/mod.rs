@@ -58,6 +58,8 @@ pub(crate) type FilesRead = Option<Vec<PathBuf>>;
 #[derive(Default)]
 pub(crate) struct Remains {
     pub(crate) read: FilesRead,
+    /// Under `watch`, the files that a Python program has written.
+    pub(crate) written: Vec<PathBuf>,
     /// The end of what the program printed.
     pub(crate) output: Vec<Row>,
     pub(crate) environment: Option<Environment>,
@@ -79,11 +81,12 @@ struct Ran {
     finished: Finished,
     record: Record,
     read: FilesRead,
+    written: Vec<PathBuf>,
 }
 
 impl From<Finished> for Ran {
     fn from(finished: Finished) -> Self {
-        Ran { finished, record: Record::default(), read: None }
+        Ran { finished, record: Record::default(), read: None, written: Vec::new() }
     }
 }
 
@@ -129,9 +132,10 @@ impl Runner {
         let program = job.program;
         let format = text::format_of(program, &self.formats)?;
         let session = self.session()?;
-        let (scratch, Ran { finished, mut record, read: files }) = self.launch(job, session)?;
+        let (scratch, Ran { finished, mut record, read: files, written }) =
+            self.launch(job, session)?;
         let environment = environment_of(&record, &scratch);
-        *remains = Remains { read: files, output: finished.last_output(), environment };
+        *remains = Remains { read: files, written, output: finished.last_output(), environment };
         finished.ensure_ended(program.timeout)?;
 
         if program.capture != Capture::Exception {
@@ -253,6 +257,3 @@ impl Job<'_> {
         }
     }
 }
-
-#[cfg(feature = "cli")]
-pub(crate) const SCRIPTS: &[&str] = crate::language::NODE.endings;

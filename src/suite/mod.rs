@@ -1,5 +1,6 @@
 //! Runs a suite under `cargo test` and nextest.
 
+mod harness;
 mod request;
 
 use std::panic::Location;
@@ -7,18 +8,22 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use libtest_mimic::{ColorSetting, Failed, Trial};
+use libtest_mimic::{ColorSetting, Trial};
 
 use crate::case::{Listing, Root};
 use crate::check::snapshot::{Policy, Store, is_ci};
-use crate::engine::{Engine, Options, Plan, STACK_BYTES, Test};
-use crate::finding::Status;
+use crate::engine::{Engine, Options, Plan};
 use crate::parse::Format;
 use crate::paths::shown;
 use crate::problem::Problem;
-use crate::report::human::{NextSteps, Painter, command_line};
+use crate::report::human::Painter;
+use crate::report::{ALL_SKIPPED, inert};
 use crate::trace::printable;
+use harness::Harness;
 use request::{Request, SKIP_MARK};
+
+/// The test that fails in place of a suite whose selected tests are all skipped.
+const ALL_SKIPPED_TEST: &str = "all-skipped";
 
 /// A folder of case files, run as one test for each case and mode.
 ///
@@ -36,15 +41,6 @@ pub struct Suite {
     path: PathBuf,
     python: Option<PathBuf>,
     formats: Vec<Arc<dyn Format>>,
-}
-
-/// What every trial needs in order to run and report.
-struct Harness {
-    engine: Engine,
-    painter: Painter,
-    /// The name of this test binary for Cargo, if it is known.
-    target: Option<String>,
-    has_spare_core: bool,
 }
 
 impl Suite {
@@ -71,13 +67,19 @@ impl Suite {
     pub fn run(self) -> ExitCode {
         let target = target_name(Path::new(Location::caller().file()));
         self.try_run(Request::from_process(), target).unwrap_or_else(|problem| {
-            eprintln!("error: {problem}");
+            eprintln!("error: {}", inert(&problem.to_string()));
             ExitCode::from(2)
         })
     }
 
     fn try_run(self, mut request: Request, target: Option<String>) -> Result<ExitCode, Problem> {
         let plan = self.plan(&request)?;
+        // nextest runs the test of this name in a process of its own, which has to find it again.
+        if request.filters == [ALL_SKIPPED_TEST]
+            && !plan.tests.iter().any(|test| request.selects(test))
+        {
+            request.filters.clear();
+        }
         let painter = match request.arguments.color {
             Some(ColorSetting::Always) => Painter { colour: true },
             Some(ColorSetting::Never) => Painter { colour: false },
@@ -96,12 +98,14 @@ impl Suite {
             painter,
             target,
             has_spare_core: Some(selected * 2) <= request.arguments.test_threads,
+            fail_fast: request.fail_fast,
+            has_failed: false.into(),
         });
 
         // libtest-mimic takes one filter, and libtest takes many. So the tests are selected here,
         // and the others get a name that it is told to skip, which makes its summary count them.
         const LEFT_OUT: &str = "\0";
-        let mut trials = Vec::new();
+        let (mut trials, mut skipped) = (Vec::new(), 0);
         for mut test in plan.tests {
             if !request.selects(&test) {
                 trials.push(Trial::test(LEFT_OUT, || Err("this test was not selected".into())));
@@ -113,13 +117,19 @@ impl Suite {
             match skip_reason.map(printable) {
                 Some(reason) if is_nextest() => name = format!("{name}{SKIP_MARK}{reason})"),
                 // Not on standard output, which may be the list of tests.
-                Some(reason) => eprintln!("skipping {name}: {reason}"),
+                Some(reason) => eprintln!("{}", inert(&format!("skipping {name}: {reason}"))),
                 None => {}
             }
             let is_ignored = skip_reason.is_some();
+            skipped += usize::from(is_ignored);
             let harness = Arc::clone(&harness);
-            trials
-                .push(Trial::test(name, move || harness.trial(test)).with_ignored_flag(is_ignored));
+            trials.push(
+                Trial::ignorable_test(name, move || harness.trial(test))
+                    .with_ignored_flag(is_ignored),
+            );
+        }
+        if skipped > 0 && skipped == selected {
+            trials.push(Trial::test(ALL_SKIPPED_TEST, || Err(ALL_SKIPPED.into())));
         }
         (request.arguments.filter, request.arguments.skip) = (None, vec![LEFT_OUT.to_owned()]);
         Ok(libtest_mimic::run(&request.arguments, trials).exit_code())
@@ -145,14 +155,16 @@ impl Suite {
             (_, None) => return Err(Problem::new(format!("there are no cases in {path}"))),
             (_, Some(other)) => {
                 let other = shown(&other.path).display();
-                return Err(Problem::new(format!("{path} holds another suite: rename {other}")));
+                return Err(Problem::new(format!(
+                    "{path} holds another suite, {other}: give each a `Suite` of its own"
+                )));
             }
         };
         let (is_whole, Listing { root, files, .. }) = (listing.is_whole(), listing);
         let mut plan = Plan::of(root.clone(), files);
         if let Some(list) = &references {
             let whole = if is_whole { &plan } else { &Plan::of(root.clone(), root.all_cases()?) };
-            Store::record_references(list, whole.snapshots().0.iter())?;
+            Store::of(&root).record_references(list, &whole.snapshots().0)?;
         }
         // With a list of references, cargo-insta deals with stale snapshots itself.
         if is_whole
@@ -163,40 +175,6 @@ impl Suite {
             plan.add_stale_check();
         }
         Ok(plan)
-    }
-}
-
-impl Harness {
-    fn trial(&self, test: Test) -> Result<(), Failed> {
-        let run = || {
-            let outcome = self.engine.run(test, self.has_spare_core);
-            match &outcome.status {
-                Status::Passed => {
-                    eprint!("{}", self.painter.rows(&outcome.attempts));
-                    Ok(())
-                }
-                // Only `--ignored` or `--deny-skips` gets here, and a test that did not run must not pass.
-                Status::Skipped(reason) => Err(format!("cannot run here: {reason}").into()),
-                Status::Failed | Status::Error => Err(self
-                    .painter
-                    .failure(&outcome, &self.next_steps(&outcome.identity.name))
-                    .into()),
-            }
-        };
-        std::thread::scope(|scope| {
-            let thread =
-                std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
-    }
-
-    fn next_steps(&self, test: &str) -> NextSteps {
-        let target = self.target.iter().flat_map(|target| ["--test", target]);
-        let rerun = command_line(
-            ["cargo", "test"].into_iter().chain(target).chain(["--", "--exact", test]),
-        );
-        let review = (!self.engine.is_read_only()).then(|| "cargo insta review".to_owned());
-        NextSteps { update: format!("INSTA_UPDATE=always {rerun}"), rerun, review }
     }
 }
 

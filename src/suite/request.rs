@@ -16,6 +16,7 @@ pub(super) struct Request {
     pub(super) filters: Vec<String>,
     pub(super) explain: bool,
     pub(super) deny_skips: bool,
+    pub(super) fail_fast: bool,
 }
 
 impl Request {
@@ -28,6 +29,7 @@ impl Request {
             .mut_arg("test_threads", |threads| threads.env("RUST_TEST_THREADS"))
             .arg(flag("explain").help("Show the matcher's attempts"))
             .arg(deny_skips.value_parser(FalseyValueParser::new()).help("Fail the skipped tests"))
+            .arg(flag("fail-fast").help("Start no more tests after one has failed"))
             .args([flag("report-time").hide(true), flag("shuffle").hide(true)])
             .get_matches();
         let mut arguments =
@@ -44,6 +46,7 @@ impl Request {
             filters: filters.filter_map(test_name).collect(),
             explain: matches.get_flag("explain"),
             deny_skips: matches.get_flag("deny-skips"),
+            fail_fast: matches.get_flag("fail-fast"),
         }
     }
 

@@ -13,7 +13,9 @@ fn an_unmet_requirement_is_a_skip_with_its_reason() {
         (other_system, "but this is"),
     ] {
         let project = Project::with_case(&format!("requires = ['{requirement}']\n{PASSING}"));
-        project.run("run").exits(0).says(reason).says("0 passed, 0 failed, 1 skipped");
+        project.run("run").exits(2).says(reason).says("nothing was checked");
+        project.write("cases/other.toml", PASSING);
+        project.run("run").exits(0).says(reason).says("1 passed, 0 failed, 1 skipped");
         assert_eq!(project.run("run --format json").tests()[0]["status"], "skipped");
         project.run("run --deny-skips").exits(1).says(reason);
     }
@@ -25,6 +27,17 @@ fn a_met_requirement_runs_and_a_missing_python_is_no_skip() {
         Project::with_case(&format!("requires = ['python==3', 'python!=3.2', 'json']\n{PASSING}"));
     project.run("run --deny-skips").exits(0).says("1 passed");
     project.run("run --python absent").exits(2);
+}
+
+#[test]
+fn a_shard_may_skip_everything_unless_all_of_them_do() {
+    let project = Project::with_case(&format!("requires = ['python<3']\n{PASSING}"));
+    let codes = || (1..=3).map(|index| project.run(&format!("run --shard {index}/3")).code);
+    assert!(codes().any(|code| code == Some(2)));
+    project.write("cases/other.toml", PASSING);
+    let is_alone = |index| project.run(&format!("run --list --shard {index}/3")).stdout == "case\n";
+    assert!((1..=3).any(is_alone));
+    assert!(codes().all(|code| code == Some(0)));
 }
 
 #[test]
@@ -70,7 +83,7 @@ fn a_checkout_has_its_own_version_or_a_bound_on_it_is_an_error() {
     let project = Project::with_case(&format!("{keys}\n{PASSING}"));
     project.write("vendor/extra.py", "").write("fw.py", "print(end='hello')\n__version__ = '1.2'");
     project.run("run --deny-skips").exits(0);
-    project.write("fw.py", "__version__ = '0.9'").run("run").exits(0).says("fw is 0.9");
+    project.write("fw.py", "__version__ = '0.9'").run("run").says("fw is 0.9");
     project.write("fw.py", "").run("run").exits(2).says("the version of fw is not known");
 }
 

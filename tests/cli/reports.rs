@@ -53,7 +53,7 @@ fn the_rerun_command_selects_just_that_test() {
 }
 
 fn hostile() -> Project {
-    let source = r#"raise ValueError("]]></failure><x a='\x00\ufffe'>&amp; 100%0A\n::error::forged\r::warning::forged\x1b[2J")"#;
+    let source = r#"raise ValueError("]]></failure><x a='\x00\ufffe'>&amp; 100%0A\n::error::forged\r::warning::forged\x1b[2J ##[add-mask]x")"#;
     let project = Project::new();
     project.write("cases/a,b <c>.toml", case(source, "expect.message = 'other'"));
     project.write("cases/passing.toml", PASSING).write("cases/broken.toml", "oops");
@@ -92,8 +92,44 @@ fn no_report_lets_users_text_forge_a_workflow_command() {
         "::notice file=cases/skipped.toml,line=1",
     ];
     assert_eq!(commands(github.exits(2).says("100%250A")), expected);
+    for format in ["human", "github", "json", "junit"] {
+        project.run(&format!("run --format {format}")).says("add-mask]").does_not_say("##[");
+    }
+    let message = &project.run("run --format json").tests()[0]["trace"]["message"];
+    assert!(message.as_str().unwrap().ends_with("##[add-mask]x"));
     let human = project.run("run");
     assert_eq!(commands(human.says("forged").does_not_say("\x1b")), [""; 0]);
+}
+
+#[test]
+fn a_long_annotation_keeps_its_start_and_its_rerun_command() {
+    let project = Project::with_case("source = 'raise ValueError((\"😀\" * 200 + \"\\n\") * 40)'");
+    let stdout = project.run("run --format github").stdout;
+    let message = stdout.lines().next().unwrap().split("::").nth(2).unwrap().replace("%0A", "\n");
+    assert!((4000..=4096).contains(&message.encode_utf16().count()));
+    assert!(message.starts_with("the snapshot") && message.ends_with("run cases/case.toml"));
+}
+
+#[test]
+fn a_run_that_does_not_finish_leaves_no_green_report() {
+    let project = Project::with_case(PASSING);
+    for mistake in ["--junit r.xml missing", "--filter x --junit=r.xml", "--oops --junit r.xml"] {
+        project.run("run --junit r.xml").exits(0);
+        assert!(!project.read("r.xml").contains("<error"));
+        project.run(&format!("run {mistake}")).exits(2);
+        assert!(project.read("r.xml").contains("<error"), "{mistake}");
+    }
+}
+
+#[test]
+fn a_failure_shows_what_the_program_printed() {
+    let source = "import sys\nprint('x is', 7)\nprint('y is', 8, file=sys.stderr)\n1 / 0";
+    let project = Project::with_case(&case(source, "expect.type = 'KeyError'"));
+    for format in ["human", "github", "json", "junit"] {
+        project.run(&format!("run --format {format}")).exits(1).says("x is 7").says("y is 8");
+    }
+    project.edit("cases/case.toml", "KeyError", "ZeroDivisionError");
+    project.run("run").exits(0).does_not_say("x is 7");
 }
 
 #[test]

@@ -176,7 +176,9 @@ fn prune_goes_by_the_cases_that_exist() {
     std::fs::remove_file(project.path("cases/broken.toml")).unwrap();
     project.run("prune --check").exits(1).says("stale snapshots/gone.snap");
     project.run("run").exits(0);
-    Ran::of(project.command("run").env("CI", "true")).exits(1).says("snapshots/gone.snap");
+    Ran::of(project.command("run").env("CI", "true"))
+        .exits(1)
+        .says("rerun: trytrace prune --check");
     Ran::of(project.command("run --filter case").env("CI", "true")).exits(0);
 
     project.run("prune").exits(0).says("1 snapshot removed");
@@ -266,4 +268,120 @@ fn a_snapshot_that_cannot_be_written_is_an_error() {
         .run("run --update")
         .exits(2)
         .says("cannot write the snapshot");
+}
+
+#[test]
+fn no_command_touches_a_snapshot_of_instas_own() {
+    let project = Project::with_case(CASE);
+    let theirs = [
+        ("snapshots/case@wide.snap", "---\nsource: tests/unit.rs\n---\n1\n"),
+        ("snapshots/case@wide.snap.new", "---\nsource: tests/unit.rs\n---\n2\n"),
+        ("snapshots/config.snap", "---\nsource: src/lib.rs\n---\n\n"),
+        ("snapshots/config.snap.new", "---\nsource: src/lib.rs\n---\n3\n"),
+        ("snapshots/old.snap", "---\r\nexpression: old\r\n---\r\n4\r\n"),
+        ("snapshots/fresh.snap.new", "---\nsource: src/lib.rs\n---\n5\n"),
+    ];
+    theirs.iter().for_each(|(name, text)| _ = project.write(name, text));
+    project.write("config.py", "1 / 0").run("new config.py").exits(2).says("a test in src/lib.rs");
+    project.write("cases/old.toml", CASE).write("cases/fresh.toml", CASE);
+    project.run("run cases/fresh.toml").exits(1).says("rename the case `fresh`");
+    project.run("run --update").exits(2).says("2 could not be checked");
+    for command in ["accept", "reject", "prune"] {
+        project.run(command).exits(0).says("0 snapshots");
+    }
+    for (name, text) in theirs {
+        assert_eq!(project.read(name), text);
+    }
+}
+
+#[test]
+fn a_mode_of_a_namesake_in_another_suite_is_not_stale() {
+    let project = Project::with_case(&format!("{CASE}[mode.cpu]"));
+    project.write("gpu/case.toml", format!("{CASE}[mode.cuda]"));
+    project.run("run cases gpu --update").exits(0);
+    project.run("prune cases gpu").exits(0).says("0 snapshots removed");
+    project.edit("gpu/case.toml", "cuda", "rocm");
+    project.run("prune cases").exits(0).says("0 snapshots removed");
+    project.run("prune gpu").exits(0).says("removed snapshots/case@cuda.snap");
+}
+
+#[test]
+fn a_case_that_is_not_checked_out_keeps_its_snapshot() {
+    let project = Project::with_case(CASE);
+    let git = |words: &str| {
+        let mut git = project.tool("git");
+        Ran::of(git.env("GIT_CONFIG_GLOBAL", "/dev/null").args(words.split(' '))).exits(0);
+    };
+    for name in ["sparse/a", "module/b", "deleted"] {
+        project.write(&format!("cases/{name}.toml"), CASE);
+    }
+    project.run("run --update").exits(0);
+    std::fs::remove_file(project.path("cases/module/b.toml")).unwrap();
+    git("init");
+    git("add .");
+    git(&format!("update-index --add --cacheinfo 160000,{},cases/module", "1".repeat(40)));
+    git("-c user.name=test -c user.email=test@example.com commit --message=Cases");
+    git("sparse-checkout set --no-cone /* !/cases/sparse");
+    assert!(!project.has("cases/sparse/a.toml"));
+    Ran::of(project.command("run").env("CI", "true")).exits(0);
+
+    std::fs::remove_file(project.path("cases/deleted.toml")).unwrap();
+    Ran::of(project.command("prune").env("PATH", "")).exits(0).says("0 snapshots removed");
+    project.run("prune").exits(0).says("removed snapshots/deleted.snap\n1 snapshot removed");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_snapshot_folder_is_kept_up_like_any_other() {
+    let link = |project: &Project, target, name| {
+        std::os::unix::fs::symlink(target, project.path(name)).unwrap()
+    };
+    let project = recorded();
+    project.write("cases/sub/a.toml", CASE).write("stored/.keep", "");
+    link(&project, "../stored", "snapshots/sub");
+    link(&project, "sub", "snapshots/alias");
+    project.run("run").exits(1);
+    project.run("accept").exits(0).says("1 snapshot accepted");
+    project.run("prune").exits(0).says("0 snapshots removed");
+    project.run("run").exits(0);
+    std::fs::remove_file(project.path("cases/sub/a.toml")).unwrap();
+    project.run("prune --check").exits(1).says("stale snapshots/sub/a.snap\n1 snapshot");
+}
+
+#[test]
+fn pending_snapshots_go_where_insta_pending_dir_says() {
+    let project = changed();
+    let run = |words| Ran::of(project.command(words).env("INSTA_PENDING_DIR", "../pending"));
+    run("run").exits(1);
+    assert!(project.has(&format!("../pending/{PENDING}")) && !project.has(PENDING));
+    run("accept").exits(0).says("1 snapshot accepted");
+    assert!(!project.has(&format!("../pending/{PENDING}")));
+    project.run("run").exits(0);
+}
+
+#[test]
+fn a_suite_is_the_same_however_its_case_is_named() {
+    let deep = "tracebacks/core/a.toml";
+    // Shared settings mark the root from the start. Without them, its first snapshot does.
+    for has_settings in [true, false] {
+        let project = Project::new();
+        project.write("pyproject.toml", "").write(deep, CASE);
+        project.write("tracebacks/core/package.json", "{}");
+        let mut test = "core/a\n";
+        if has_settings {
+            project.write("tracebacks/trytrace.toml", "[mode.on]");
+            test = "core/a::on\n";
+        } else {
+            project.run("run tracebacks --update").exits(0);
+        }
+        let mut paths = vec![".", "tracebacks", "tracebacks/core", deep, "tracebacks/core/../core"];
+        #[cfg(unix)]
+        {
+            std::os::unix::fs::symlink("project/tracebacks/core", project.path("../in")).unwrap();
+            paths.extend(["../in", "../in/a.toml"]);
+        }
+        for path in paths {
+            assert_eq!(project.run(&format!("run --list {path}")).exits(0).stdout, test, "{path}");
+        }
+    }
 }

@@ -1,11 +1,11 @@
 //! `trytrace watch` reruns what an edit affects, and never gives a stale result.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use crate::support::Project;
+use crate::support::{Project, Ran};
 use crate::{PASSING, case};
 
 struct Watch {
@@ -15,14 +15,19 @@ struct Watch {
 
 impl Watch {
     fn start(project: &Project) -> Watch {
+        Watch::of(&mut project.command("watch --jobs 1"))
+    }
+
+    fn of(command: &mut Command) -> Watch {
         let (reader, writer) = std::io::pipe().unwrap();
-        let mut command = project.command("watch --jobs 1");
         let process = command
             .stdin(Stdio::null())
             .stdout(writer.try_clone().unwrap())
             .stderr(writer)
             .spawn()
             .unwrap();
+        // The command holds the pipe open until it is given other streams.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
         let (sender, lines) = channel();
         std::thread::spawn(move || {
             BufReader::new(reader)
@@ -64,7 +69,7 @@ fn save(project: &Project, name: &str, text: &str) {
 }
 
 #[test]
-fn each_kind_of_edit_reruns_its_cases_alone() {
+fn an_edit_of_source_code_reruns_its_cases_alone() {
     let project = Project::new();
     let counted = "open(__file__ + '.imports', 'a').write('x')\n";
     project
@@ -81,11 +86,9 @@ fn each_kind_of_edit_reruns_its_cases_alone() {
     let watch = Watch::start(&project);
     assert_eq!(watch.round(), ["pass  plain", "pass  sub/uses"]);
 
-    for (name, wrong, right) in [
-        ("cases/sub/uses.toml", &*uses.replace("111", "0"), &*uses),
-        ("late.py", "x = 2", "x = 1"),
-        ("data/value.txt", "2", "1"),
-    ] {
+    for (name, wrong, right) in
+        [("cases/sub/uses.toml", &*uses.replace("111", "0"), &*uses), ("late.py", "x = 2", "x = 1")]
+    {
         save(&project, name, wrong);
         assert_eq!(watch.round(), ["FAIL  sub/uses"], "{name}");
         save(&project, name, right);
@@ -103,6 +106,9 @@ fn each_kind_of_edit_reruns_its_cases_alone() {
     assert_eq!(watch.round(), ["FAIL  sub/uses"]);
     save(&project, "cases/new/added.toml", PASSING);
     assert_eq!(watch.round(), ["pass  new/added"]);
+    // Any case may have looked at a data file's size, or read it in native code.
+    save(&project, "data/value.txt", "2");
+    assert_eq!(watch.round().len(), 3);
 }
 
 #[test]
@@ -141,6 +147,78 @@ fn a_file_that_no_case_opened_reruns_every_case() {
     assert_eq!(watch.round(), ["pass  case"]);
     save(&project, "data/deep/b", "22");
     assert_eq!(watch.round(), ["FAIL  case"]);
+}
+
+#[test]
+fn no_way_of_using_a_file_hides_its_change() {
+    // How the program looks at the path, the path, and the file whose change it then sees.
+    for (look, path, file) in [
+        ("os.path.exists(p)", ".env", ".env"),
+        ("os.path.exists(p)", ".config/deep/new", ".config/deep/new"),
+        ("open(p, 'r+').read()", "../outside/old", "../outside/old"),
+        ("os.listdir(p) != ['old']", "../outside", "../outside/new"),
+        ("open(p).read()", "../absent/deep/new", "../absent/deep/new"),
+        ("open(p).read()", "target/old", "target/old"),
+        ("subprocess.check_output(['cat', p])", "target/old", "target/old"),
+    ] {
+        let source = format!(
+            "import os, subprocess, sys\np = sys.argv[1]\ntry: seen = {look}\nexcept OSError: seen = None\nraise ValueError(bool(seen))"
+        );
+        let rest = format!("args = ['{{project}}/{path}']\nexpect.message = 'False'");
+        let project = Project::with_case(&case(&source, &rest));
+        for name in ["../outside/old", "target/old", "target/CACHEDIR.TAG", ".config/deep/old"] {
+            project.write(name, "");
+        }
+        let watch = Watch::start(&project);
+        assert_eq!(watch.round(), ["pass  case"], "{look} of {path}");
+        project.write(file, "new");
+        // A write in place may take two rounds, of which the first sees an empty file.
+        assert!((0..3).any(|_| watch.round() == ["FAIL  case"]), "{look} of {path}");
+    }
+}
+
+#[test]
+fn a_module_that_failed_is_followed_under_a_bytecode_prefix() {
+    let project = Project::with_case(&case("import broken", "expect.type = 'KeyError'"));
+    project.write("broken.py", "raise KeyError");
+    let old = std::time::SystemTime::now() - Duration::from_secs(3600);
+    std::fs::File::open(project.path("broken.py")).unwrap().set_modified(old).unwrap();
+    let prefix = ("PYTHONPYCACHEPREFIX", project.path("../bytecode"));
+    Ran::of(project.command("run").envs([prefix.clone()])).exits(0);
+    let watch = Watch::of(project.command("watch").envs([prefix]));
+    assert_eq!(watch.round(), ["pass  case"]);
+    save(&project, "broken.py", "raise ValueError");
+    assert_eq!(watch.round(), ["FAIL  case"]);
+}
+
+#[test]
+fn a_file_that_is_saved_during_a_round_starts_another() {
+    let source = r#"
+import os, sys, time
+size = os.path.getsize(sys.argv[1] + "/data.json")
+open(sys.argv[1] + "/started", "w").close()
+while os.path.getsize(sys.argv[1] + "/data.json") == 1: time.sleep(0.01)
+raise ValueError(size)"#;
+    let project = Project::with_case(&case(source, "args = ['{project}']\nexpect.message = '1'"));
+    project.write("data.json", "1");
+    let watch = Watch::start(&project);
+    for _ in (0..6000).take_while(|_| !project.has("started")) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    save(&project, "data.json", "22");
+    assert_eq!([watch.round(), watch.round()], [["pass  case"], ["FAIL  case"]]);
+}
+
+#[test]
+fn a_log_that_a_command_writes_does_not_keep_the_watch_running() {
+    let command = "['{python}', '-c', 'import sys; open(sys.argv[1], \"a\").write(\"x\"); 1 / 0', '{project}/log']";
+    let text = format!("snapshot = false\ncommand = {command}\nexpect.type = 'ZeroDivisionError'");
+    let project = Project::with_case(&text);
+    let watch = Watch::start(&project);
+    (0..3).for_each(|_| assert_eq!(watch.round(), ["pass  case"]));
+    save(&project, "cases/case.toml", &text.replace("ZeroDivision", "Key"));
+    assert_eq!(watch.round(), ["FAIL  case"]);
+    assert_eq!(project.read("log"), "xxxx");
 }
 
 #[test]

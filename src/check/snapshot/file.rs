@@ -10,8 +10,6 @@ use crate::problem::Problem;
 const FORMAT: u32 = 1;
 
 pub(crate) struct Stored {
-    /// The case file, from the workspace's root.
-    pub(crate) source: Option<String>,
     pub(crate) body: String,
     /// Its format, if that is one which this release does not know.
     pub(super) later_format: Option<u32>,
@@ -50,11 +48,9 @@ pub(crate) fn read(path: &Path) -> Result<Option<Stored>, Problem> {
     let body = body.ok_or_else(|| damaged(&"it is empty below its header"))?;
     let mut header = text.lines().skip(1).take_while(|line| line.trim_end() != "---");
     let format = header.find_map(|line| line.strip_prefix("  format: ")?.trim().parse().ok());
-    let source = snapshot.metadata().source().map(str::to_owned);
-    Ok(Some(Stored { source, body, later_format: format.filter(|format| *format > FORMAT) }))
+    Ok(Some(Stored { body, later_format: format.filter(|format| *format > FORMAT) }))
 }
 
-/// Replaces the file at once, so that no reader and no crash sees half of it.
 pub(super) fn write(path: &Path, source: &str, test: &str, body: &str) -> Result<(), Problem> {
     // insta finds a snapshot only if `source` comes first. A JSON string is a YAML one.
     let (source, test) = (serde_json::Value::from(source), serde_json::Value::from(test));
@@ -65,23 +61,28 @@ pub(super) fn write(path: &Path, source: &str, test: &str, body: &str) -> Result
     if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(());
     }
-    let write = || {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let create = |path: &Path| std::fs::File::create_new(path);
-        let mut staged = tempfile::Builder::new().make_in(folder, create)?;
-        staged.write_all(text.as_bytes())?;
-        io::Result::Ok(staged.persist(path)?)
-    };
-    write().map(drop).map_err(|error| failed("write", path, &error))
+    replace(path, text.as_bytes()).map_err(|error| failed("write", path, &error))
+}
+
+/// Replaces the file at once, so that no reader and no crash sees half of it.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let create = |path: &Path| std::fs::File::create_new(path);
+    let mut staged = tempfile::Builder::new().make_in(folder, create)?;
+    staged.write_all(bytes)?;
+    staged.persist(path)?;
+    Ok(())
 }
 
 /// Makes a pending snapshot the real one, unless it is damaged.
 #[cfg(feature = "cli")]
-pub(crate) fn accept(pending: &Path) -> Result<(), Problem> {
+pub(crate) fn accept(pending: &Path, snapshot: &Path) -> Result<(), Problem> {
     read(pending)?;
-    std::fs::rename(pending, pending.with_extension(""))
-        .map_err(|error| failed("accept", pending, &error))
+    // No rename, since `INSTA_PENDING_DIR` may be on another disk.
+    let copied = std::fs::read(pending).and_then(|bytes| replace(snapshot, &bytes));
+    copied.map_err(|error| failed("accept", pending, &error))?;
+    remove(pending)
 }
 
 #[cfg(feature = "cli")]

@@ -1,5 +1,6 @@
 //! Compares a trace with its insta snapshot, and records the new one as the policy says.
 
+mod checkout;
 mod file;
 mod policy;
 mod render;
@@ -19,6 +20,8 @@ use policy::Destination;
 pub(crate) use policy::{Policy, is_ci};
 pub(crate) use render::render;
 pub(crate) use store::Store;
+#[cfg(feature = "cli")]
+pub(crate) use store::is_pending;
 
 /// One test's snapshot.
 pub(crate) struct Snapshot<'a> {
@@ -37,7 +40,8 @@ pub(crate) struct Checked {
 
 impl Snapshot<'_> {
     pub(crate) fn check(&self, body: &str, policy: Policy) -> Result<Checked, Problem> {
-        let path = shown(&self.path).display();
+        let (path, pending) = (shown(&self.path).display(), self.store.pending_path(&self.path));
+        self.store.refuse_foreign(&self.path)?;
         let stored = match file::read(&self.path) {
             // An update replaces a damaged snapshot, such as one with merge markers.
             Err(_) if policy.overwrites() => None,
@@ -46,13 +50,6 @@ impl Snapshot<'_> {
         if let Some(format) = stored.as_ref().and_then(|stored| stored.later_format) {
             return Err(Problem::new(format!(
                 "{path} is in format {format}, which needs a later trytrace"
-            )));
-        }
-        if let Some(source) = stored.as_ref().and_then(|stored| stored.source.as_deref())
-            && self.store.belongs_to_neighbour(&self.path, source)
-        {
-            return Err(Problem::new(format!(
-                "{path} is the snapshot of {source} in another suite: rename one of the cases"
             )));
         }
         let old = stored.map(|stored| stored.body);
@@ -79,7 +76,8 @@ impl Snapshot<'_> {
         // `cargo insta test` excuses a mismatch because it reviews the pending file afterwards.
         // If that file cannot be written, the test has to fail.
         if destination == Destination::Pending
-            && let Err(problem) = write_to(&pending_path(&self.path))
+            && let Err(problem) =
+                self.store.refuse_foreign(&pending).and_then(|()| write_to(&pending))
         {
             finding = finding.helping(problem.message);
         } else if policy.excuses_mismatch {
@@ -90,15 +88,12 @@ impl Snapshot<'_> {
 
     /// Deletes the pending snapshot of an earlier run, which `accept` would otherwise take.
     pub(crate) fn discard_pending(&self, policy: Policy) {
-        if !policy.is_read_only() {
+        let pending = self.store.pending_path(&self.path);
+        if !policy.is_read_only() && self.store.refuse_foreign(&pending).is_ok() {
             // There is usually none, and in a read-only checkout none can be accepted either.
-            let _ = std::fs::remove_file(pending_path(&self.path));
+            let _ = std::fs::remove_file(pending);
         }
     }
-}
-
-fn pending_path(snapshot: &Path) -> PathBuf {
-    snapshot.with_added_extension("new")
 }
 
 /// The lines of two snapshot bodies, marked where they differ.

@@ -1,23 +1,19 @@
-//! Follows files on disk, and tells which have changed.
+//! Follows the files that cases use, and decides which results a change puts in doubt.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant, SystemTime};
 
-use notify::event::{AccessKind, AccessMode, ModifyKind};
-use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
-use walkdir::WalkDir;
-
-use crate::case::Root;
-use crate::language::{Language, PYTHON};
+use super::folders::{Area, Change, Folders, is_newer};
+use crate::case::{Root, is_case_or_settings};
+use crate::language::{Language, PYTHON, RUST};
+use crate::paths::shown;
 use crate::run::{is_session, linked_packages};
 
-/// One save is several events, this close together.
-const SETTLE: Duration = Duration::from_millis(4);
-/// An editor's temporary file is gone again within this time.
-const SETTLE_UNCLAIMED: Duration = Duration::from_millis(100);
-/// A file written during a round, such as a log of the report, may get its last line this late.
+/// A data file that changes during a round may have been saved by the user, so the cases rerun.
+/// But it may also be a program's log, which changes in every round. This many reruns decide.
+const MAX_RERUNS: usize = 2;
+/// The log in `trytrace watch | tee log` may get the last line of a round this late.
 const AFTERMATH: Duration = Duration::from_millis(500);
 
 /// A file, whatever links lead to it. Each JAX case imports a thousand files, so a case keeps
@@ -25,85 +21,85 @@ const AFTERMATH: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct FileId(usize);
 
-#[derive(Default)]
-pub(super) struct Changes {
+/// The results that are in doubt.
+#[derive(Default, PartialEq)]
+pub(super) struct Doubt {
+    /// Those of the cases that use one of these files.
     pub(super) files: HashSet<FileId>,
-    /// A file changed that a program with unknown inputs may read.
-    pub(super) affects_incomplete: bool,
-    /// Events were lost, or a file changed that any program may use without opening it in Python.
-    pub(super) affects_everything: bool,
-    /// What changed in a project beside cases and snapshots, and whether it began by being created.
-    touched: HashMap<PathBuf, bool>,
+    /// Those of the cases whose inputs are not all known, as a Node program's are not.
+    pub(super) incomplete: bool,
+    pub(super) everything: bool,
+    /// A case file has changed, and may be a new one. Known cases and settings go by their ids.
+    cases: bool,
 }
 
 pub(super) struct Files {
-    watcher: RecommendedWatcher,
-    events: Receiver<notify::Result<Event>>,
+    folders: Folders,
     ids: HashMap<PathBuf, FileId>,
-    folders: HashSet<PathBuf>,
-    /// Folders whose new subfolders are watched as well.
-    trees: Vec<PathBuf>,
+    next_id: usize,
     suites: Vec<PathBuf>,
-    stores: Vec<PathBuf>,
-    /// The Python files that the watched folders are known to hold.
-    modules: HashSet<PathBuf>,
+    snapshot_folders: Vec<PathBuf>,
+    /// The files that trytrace's own reports go to.
+    reports: Vec<PathBuf>,
     round_began: SystemTime,
     round_ended: Instant,
-    /// What was written during the last round, and is no source.
+    /// How many rounds in a row have seen a data file change.
+    reruns: usize,
+    /// The files that have changed in every round, and are taken for output.
     outputs: HashSet<PathBuf>,
-    /// Changes from during the round, or from before their folder was watched.
-    missed: Changes,
+    /// Edits that were made in this round, and may have no event.
+    unwatched: Vec<Change>,
+    doubt: Doubt,
 }
 
 impl Files {
-    pub(super) fn new() -> notify::Result<Files> {
-        let (sender, events) = channel();
-        let watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
-            let is_read = |event: &Event| matches!(event.kind, EventKind::Access(kind) if kind != AccessKind::Close(AccessMode::Write));
-            if !event.as_ref().is_ok_and(is_read) {
-                let _ = sender.send(event);
-            }
-        })?;
+    pub(super) fn new(report: Option<&Path>) -> notify::Result<Files> {
+        let reports = ["/dev/stdout", "/dev/stderr"].map(Path::new).into_iter().chain(report);
+        let reports = reports.filter_map(|path| Some(resolved(&std::path::absolute(path).ok()?)));
         Ok(Files {
-            watcher,
-            events,
+            folders: Folders::new()?,
             ids: HashMap::new(),
-            folders: HashSet::new(),
-            trees: Vec::new(),
+            next_id: 0,
             suites: Vec::new(),
-            stores: Vec::new(),
-            modules: HashSet::new(),
+            snapshot_folders: Vec::new(),
+            reports: reports.collect(),
             round_began: SystemTime::now(),
             round_ended: Instant::now(),
+            reruns: 0,
             outputs: HashSet::new(),
-            missed: Changes::default(),
+            unwatched: Vec::new(),
+            doubt: Doubt::default(),
         })
     }
 
     pub(super) fn watch_suite(&mut self, root: &Root) -> notify::Result<()> {
-        for folder in [&root.project, &root.project.join("src"), root.parent()] {
-            self.watch_folder(&resolved(folder))?;
+        let suite = resolved(&root.folder);
+        if !self.suites.contains(&suite) {
+            self.suites.push(suite.clone());
+            self.snapshot_folders.push(resolved(&root.snapshots()));
+            self.folders.watch_tree(resolved(&root.project), Area::Project)?;
+            self.folders.watch_tree(suite, Area::Project)?;
         }
-        let (suite, store) = (resolved(&root.folder), resolved(&root.snapshots()));
-        self.suites.push(suite.clone());
-        self.stores.push(store.clone());
-        [resolved(&root.project), suite, store].into_iter().try_for_each(|top| self.add_tree(top))
+        Ok(())
+    }
+
+    /// Watches what else a program with unknown inputs may read: the whole repository, with its
+    /// build folders and environments.
+    pub(super) fn watch_surroundings(&mut self, root: &Root) -> notify::Result<()> {
+        // A home folder may be a repository of settings, and is far too large.
+        let home = std::env::home_dir();
+        let mut above = root.project.ancestors().take_while(|top| Some(*top) != home.as_deref());
+        let top = above.find(|top| top.join(".git").exists()).unwrap_or(&root.project);
+        self.folders.watch_tree(resolved(top), Area::Surroundings).map(drop)
     }
 
     /// Watches the packages that are linked into a `node_modules` in reach of `folder`, and theirs.
     pub(super) fn watch_linked_packages(&mut self, folder: &Path) -> notify::Result<()> {
         for package in linked_packages(&resolved(folder)) {
-            if !self.trees.contains(&package) {
-                self.add_tree(package.clone())?;
+            if self.folders.watch_tree(package.clone(), Area::Project)? {
                 self.watch_linked_packages(&package)?;
             }
         }
-        Ok(())
-    }
-
-    fn add_tree(&mut self, top: PathBuf) -> notify::Result<()> {
-        self.watch_tree(&top)?;
-        self.trees.push(top);
         Ok(())
     }
 
@@ -111,7 +107,7 @@ impl Files {
         self.ids.get(path).copied()
     }
 
-    /// Starts following `path`. A file in a scratch folder is gone by now, and gets no id.
+    /// Starts following a file or a folder. One in a scratch folder is gone by now, and gets no id.
     pub(super) fn follow(&mut self, path: &Path) -> notify::Result<Option<FileId>> {
         let is_scratch = || {
             path.iter().any(is_session)
@@ -121,179 +117,121 @@ impl Files {
             return Ok(self.known(path));
         }
         let target = resolved(path);
-        let id = self.known(&target).unwrap_or(FileId(self.ids.len()));
+        self.next_id += 1;
+        let id = self.known(&target).unwrap_or(FileId(self.next_id));
+        if target.is_dir() {
+            self.folders.watch(&target, Area::Outside)?;
+        } else if !self.folders.is_in_tree(&target) && is_newer(&target, self.round_began) {
+            // It was saved during the round, maybe before its folder was watched.
+            let (path, area) = (target.clone(), Area::Outside);
+            self.unwatched.push(Change { path, area, is_edit: true, is_folder: false });
+        }
         // If the file is a link, its own name may be replaced as well as its target.
         let own_name =
             path.parent().zip(path.file_name()).map(|(folder, name)| resolved(folder).join(name));
         for name in own_name.into_iter().chain([target]) {
-            if name.parent().map(|folder| self.watch_folder(folder)).transpose()?.is_some()
-                && self.is_newer_than_round(&name)
-            {
-                self.missed.files.insert(id);
-            }
+            self.folders.watch_around(&name)?;
             self.ids.insert(name, id);
         }
         self.ids.insert(path.to_owned(), id);
         Ok(Some(id))
     }
 
-    /// Takes in what changed while the programs ran.
-    pub(super) fn end_round(&mut self) -> notify::Result<()> {
-        let mut changes = std::mem::take(&mut self.missed);
-        self.outputs.clear();
-        // The last program's events may still be on their way.
-        std::thread::sleep(SETTLE);
-        while let Ok(event) = self.events.try_recv() {
-            self.note(&event?, true, &mut changes)?;
+    /// Forgets the files that have changed, since a link among them may now lead elsewhere. The
+    /// cases that use them rerun, and have them followed again.
+    pub(super) fn forget(&mut self, doubt: &Doubt) {
+        self.ids.retain(|_, id| !doubt.everything && !doubt.files.contains(id));
+    }
+
+    /// Takes in what changed while the programs ran, but for the files that they are known to have
+    /// `written`.
+    pub(super) fn end_round(&mut self, written: &HashSet<PathBuf>) -> notify::Result<()> {
+        let written: HashSet<PathBuf> = written.iter().map(|path| resolved(path)).collect();
+        let (mut has_data_changed, mut taken_for_output) = (false, Vec::new());
+        for change in
+            self.folders.look(false)?.into_iter().chain(std::mem::take(&mut self.unwatched))
+        {
+            if written.contains(&change.path) || self.outputs.contains(&change.path) {
+                continue;
+            }
+            let (doubt, is_data) = (self.doubt_from(&change), !is_source(&change.path));
+            if is_data && self.reruns == MAX_RERUNS && doubt != Doubt::default() {
+                taken_for_output.push(change.path);
+            } else {
+                has_data_changed |= is_data && doubt != Doubt::default();
+                self.doubt.add(doubt);
+            }
         }
-        (self.missed, self.round_ended) = (changes, Instant::now());
+        if let Some(path) = taken_for_output.iter().min() {
+            let others = match taken_for_output.len() - 1 {
+                0 => String::new(),
+                count => format!(", like {count} more"),
+            };
+            eprintln!(
+                "{} changes in every round{others}, and is taken for output.",
+                shown(path).display()
+            );
+        }
+        self.outputs.extend(taken_for_output);
+        self.reruns = if has_data_changed { self.reruns + 1 } else { 0 };
+        self.round_ended = Instant::now();
         Ok(())
     }
 
-    /// Blocks until something changes. `is_input` says whether any case is known to read a file.
-    pub(super) fn wait(&mut self, is_input: &dyn Fn(FileId) -> bool) -> notify::Result<Changes> {
-        let mut changes = std::mem::take(&mut self.missed);
-        let mut deadline = None;
-        loop {
-            let is_quiet = changes.files.is_empty()
-                && !changes.affects_incomplete
-                && !changes.affects_everything;
-            let event = if is_quiet {
-                self.events.recv().ok()
-            } else {
-                self.events.recv_timeout(SETTLE).ok()
-            };
-            if let Some(event) = event {
-                self.note(&event?, false, &mut changes)?;
-                continue;
-            }
-            let mut touched = changes.touched.iter();
-            if !touched.any(|(path, is_new)| self.is_unclaimed(path, *is_new, is_input)) {
-                break;
-            }
-            if *deadline.get_or_insert_with(|| Instant::now() + SETTLE_UNCLAIMED) < Instant::now() {
-                changes.affects_everything = true;
-                break;
-            }
-        }
-        for gone in changes.touched.keys().filter(|path| !path.exists()) {
-            self.modules.remove(gone);
-        }
-        self.round_began = SystemTime::now();
-        Ok(changes)
-    }
-
-    /// Whether the lists of what was read cannot tell who depends on this change. They miss what
-    /// native code opens, and every look at a folder or at whether a file exists.
-    fn is_unclaimed(&self, path: &Path, is_new: bool, is_input: &dyn Fn(FileId) -> bool) -> bool {
-        if path.extension().is_some_and(|extension| extension == "md" || extension == "rst") {
-            return false;
-        }
-        if !path.exists() {
-            return !is_new;
-        }
-        if path.is_dir() {
-            let mut inside = WalkDir::new(path).into_iter().flatten();
-            return !self.is_in_suite(path)
-                || inside.any(|entry| !entry.file_type().is_dir() && !self.is_case(entry.path()));
-        }
-        !is_module(path) && !self.known(path).is_some_and(is_input)
-    }
-
-    fn is_in_suite(&self, path: &Path) -> bool {
-        self.suites.iter().any(|suite| path.starts_with(suite))
-    }
-
-    fn is_case(&self, path: &Path) -> bool {
-        is_toml(path) && self.is_in_suite(path)
-    }
-
-    fn note(&mut self, event: &Event, in_round: bool, changes: &mut Changes) -> notify::Result<()> {
-        changes.affects_everything |= event.need_rescan();
-        let moves = matches!(
-            event.kind,
-            EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
-        );
-        for path in &event.paths {
-            changes.files.extend(self.known(path));
-            let name = path.file_name().unwrap_or_default();
-            let is_litter = name.to_string_lossy().starts_with('.')
-                || name.to_string_lossy().ends_with('~')
-                || name == "__pycache__";
-            if is_litter || is_session(name) {
-                continue;
-            }
-            let is_folder = path.is_dir() || self.folders.contains(path);
-            let is_in_tree = self.trees.iter().any(|tree| path.starts_with(tree));
-            if moves && is_folder {
-                // Whatever was followed under it has come or gone, with no event of its own.
-                changes.files.extend(
-                    self.ids.iter().filter(|(file, _)| file.starts_with(path)).map(|(_, id)| *id),
-                );
-                self.folders.retain(|folder| !folder.starts_with(path));
-                let followed: Vec<PathBuf> = self
-                    .ids
-                    .keys()
-                    .filter(|file| file.starts_with(path))
-                    .filter_map(|file| Some(file.parent()?.to_owned()))
-                    .collect();
-                followed.iter().try_for_each(|folder| self.watch_folder(folder))?;
-                if is_in_tree {
-                    self.watch_tree(path)?;
+    /// Blocks until some result is in doubt.
+    pub(super) fn wait(&mut self) -> notify::Result<Doubt> {
+        self.doubt.everything |= std::mem::take(&mut self.folders.has_lost_events);
+        while self.doubt == Doubt::default() {
+            for change in self.folders.look(true)? {
+                if !self.outputs.contains(&change.path) || self.round_ended.elapsed() > AFTERMATH {
+                    self.outputs.remove(&change.path);
+                    let doubt = self.doubt_from(&change);
+                    self.doubt.add(doubt);
                 }
             }
-            changes.affects_everything |=
-                is_module(path) && path.is_file() && self.modules.insert(path.clone());
-            // Programs may write logs into the project, so only source counts from while they ran.
-            if in_round && !is_source(path) {
-                self.outputs.insert(path.clone());
-                continue;
-            }
-            let is_output = self.outputs.contains(path) && self.round_ended.elapsed() < AFTERMATH;
-            let is_snapshot = self.stores.iter().any(|store| path.starts_with(store));
-            // An edit of a case file reruns that case through its id, and affects no other.
-            let is_other_case = self.known(path).is_some() && self.is_case(path);
-            if is_output || is_snapshot || is_other_case {
-                continue;
-            }
-            changes.affects_incomplete |= !event.kind.is_access() || is_source(path);
-            // SQLite opens a file for writing even to read it.
-            let is_change = if is_folder { moves } else { !event.kind.is_access() };
-            if is_change && is_in_tree && !in_round && !self.is_case(path) {
-                changes.touched.entry(path.clone()).or_insert(event.kind.is_create());
+            self.doubt.everything |= std::mem::take(&mut self.folders.has_lost_events);
+            self.reruns = 0;
+        }
+        self.round_began = SystemTime::now();
+        Ok(std::mem::take(&mut self.doubt))
+    }
+
+    fn doubt_from(&self, change: &Change) -> Doubt {
+        let Change { path, area, is_edit, is_folder } = change;
+        let mut doubt = Doubt::default();
+        if self.reports.iter().any(|report| report.starts_with(path)) {
+            return doubt;
+        }
+        doubt.files.extend(self.known(path));
+        if *is_folder {
+            // The files that were followed under it get no event of their own.
+            let inside = self.ids.iter().filter(|(file, _)| file.starts_with(path));
+            doubt.files.extend(inside.map(|(_, id)| *id));
+        }
+        let is_under = |folders: &[PathBuf]| folders.iter().any(|top| path.starts_with(top));
+        if is_under(&self.snapshot_folders) {
+            return doubt;
+        }
+        doubt.cases = is_under(&self.suites) && (*is_folder || is_case_or_settings(path));
+        if !doubt.cases {
+            doubt.incomplete = *area >= Area::Surroundings;
+            // The lists of inputs leave out `os.path.exists` and what native code reads. So they
+            // settle only who is affected by an edit of source code or prose.
+            if !(*is_edit && is_always_listed(path)) {
+                doubt.files.extend(path.parent().and_then(|folder| self.known(folder)));
+                doubt.everything = *area == Area::Project;
             }
         }
-        Ok(())
+        doubt
     }
+}
 
-    fn watch_tree(&mut self, top: &Path) -> notify::Result<()> {
-        let mut folders = WalkDir::new(top)
-            .into_iter()
-            .filter_entry(is_ours)
-            .flatten()
-            .filter(|entry| entry.file_type().is_dir());
-        folders.try_for_each(|folder| self.watch_folder(folder.path()))
-    }
-
-    fn watch_folder(&mut self, folder: &Path) -> notify::Result<()> {
-        if self.folders.contains(folder) {
-            return Ok(());
-        }
-        // One that is not there, or not ours to read, holds nothing that a program could read.
-        let Ok(entries) = std::fs::read_dir(folder) else {
-            return Ok(());
-        };
-        self.watcher.watch(folder, RecursiveMode::NonRecursive)?;
-        self.folders.insert(folder.to_owned());
-        self.modules
-            .extend(entries.flatten().map(|entry| entry.path()).filter(|path| is_module(path)));
-        Ok(())
-    }
-
-    fn is_newer_than_round(&self, path: &Path) -> bool {
-        path.metadata()
-            .and_then(|metadata| metadata.modified())
-            .is_ok_and(|modified| modified > self.round_began)
+impl Doubt {
+    fn add(&mut self, other: Doubt) {
+        self.files.extend(other.files);
+        self.incomplete |= other.incomplete;
+        self.everything |= other.everything;
+        self.cases |= other.cases;
     }
 }
 
@@ -303,21 +241,16 @@ fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(through_folder).unwrap_or_else(|| path.to_owned())
 }
 
-/// Leaves out what tools keep in a project.
-fn is_ours(entry: &walkdir::DirEntry) -> bool {
-    let name = entry.file_name();
-    entry.depth() == 0
-        || !(crate::case::is_passed_over(entry) || name == "__pycache__" || is_session(name))
-}
-
+/// Whether people write such a file, so that it is never taken for a program's output.
 fn is_source(path: &Path) -> bool {
-    is_toml(path) || Language::of_file(path).is_some()
+    has_ending(path, &["toml", "snap"]) || Language::of_file(path).is_some()
 }
 
-fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "toml")
+/// Whether such a file is only ever read by Python or by Cargo, which say what they read.
+fn is_always_listed(path: &Path) -> bool {
+    PYTHON.has_file(path) || RUST.has_file(path) || has_ending(path, &["md", "rst"])
 }
 
-fn is_module(path: &Path) -> bool {
-    PYTHON.has_file(path)
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|ending| endings.iter().any(|known| ending == *known))
 }

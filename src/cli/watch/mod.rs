@@ -1,6 +1,7 @@
 //! `trytrace watch`: keeps interpreters warm, and reruns the cases that an edit can affect.
 
 mod files;
+mod folders;
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -13,7 +14,7 @@ use super::run;
 use crate::case::Listing;
 use crate::engine::{Engine, Plan, Test};
 use crate::finding::{Identity, Status};
-use files::{Changes, FileId, Files};
+use files::{Doubt, FileId, Files};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -42,55 +43,49 @@ pub(super) fn run(args: &Args) -> Exit {
     if args.list {
         return run::run(args);
     }
-    let mut watch =
-        Watch { args, engine: args.engine(true)?, files: Files::new()?, inputs: HashMap::new() };
-    let listings = args.listings()?;
-    for Listing { root, .. } in &listings {
-        watch.files.watch_suite(root)?;
-    }
-    let mut tests = watch.affected(listings, &Changes::default())?;
+    let (engine, files) = (args.engine(true)?, Files::new(args.output.junit.as_deref())?);
+    let mut watch = Watch { args, engine, files, inputs: HashMap::new() };
+    let mut listings = args.listings()?;
+    let mut tests = watch.affected(&listings, &Doubt::default())?;
     args.refuse_empty_selection(&tests)?;
     loop {
         tests.retain(|test| args.selects(test));
         if !tests.is_empty() {
-            if !watch.round(tests)? {
+            if !watch.round(tests, &listings)? {
                 return Ok(ExitCode::from(2));
             }
-            watch.engine.sweep();
-            watch.files.end_round()?;
             let _ = writeln!(std::io::stderr(), "Waiting for edits. Ctrl-C ends the watch.");
         }
-        let is_input = |file| watch.inputs.values().any(|inputs| inputs.files.contains(&file));
-        let changes = watch.files.wait(&is_input)?;
-        let files = &watch.files;
+        let (doubt, files) = (watch.files.wait()?, &watch.files);
         watch.engine.forget(&|path| {
-            changes.affects_everything
-                || files.known(path).is_some_and(|file| changes.files.contains(&file))
+            doubt.everything || files.known(path).is_some_and(|file| doubt.files.contains(&file))
         });
+        watch.files.forget(&doubt);
         // Cases may be missing for a moment, as when a branch is switched.
-        let listings = args
+        listings = args
             .listings()
             .inspect_err(|problem| eprintln!("error: {problem}"))
             .unwrap_or_default();
-        tests = watch.affected(listings, &changes)?;
+        tests = watch.affected(&listings, &doubt)?;
     }
 }
 
 impl Watch<'_> {
-    /// The tests of the cases that are new, or whose last result `changes` put in doubt.
-    fn affected(&mut self, listings: Vec<Listing>, changes: &Changes) -> notify::Result<Vec<Test>> {
+    /// The tests of the cases that are new, or whose last result is in doubt.
+    fn affected(&mut self, listings: &[Listing], doubt: &Doubt) -> notify::Result<Vec<Test>> {
         let listed: HashSet<&PathBuf> =
             listings.iter().flat_map(|listing| &listing.files).map(|file| &file.path).collect();
         self.inputs.retain(|case, inputs| {
-            let is_doubtful = changes.affects_everything
-                || (inputs.is_incomplete && changes.affects_incomplete)
-                || !inputs.files.is_disjoint(&changes.files);
+            let is_doubtful = doubt.everything
+                || (inputs.is_incomplete && doubt.incomplete)
+                || !inputs.files.is_disjoint(&doubt.files);
             listed.contains(case) && !is_doubtful
         });
         let mut tests = Vec::new();
-        for Listing { root, mut files, .. } in listings {
-            files.retain(|file| !self.inputs.contains_key(&file.path));
-            tests.append(&mut Plan::of(root, files).tests);
+        for Listing { root, files, .. } in listings {
+            self.files.watch_suite(root)?;
+            let doubtful = files.iter().filter(|file| !self.inputs.contains_key(&file.path));
+            tests.append(&mut Plan::of(root.clone(), doubtful.cloned().collect()).tests);
         }
         for test in &tests {
             let case = &test.identity.path;
@@ -106,16 +101,22 @@ impl Watch<'_> {
     }
 
     /// Runs `tests`, and says whether anybody still reads the report.
-    fn round(&mut self, tests: Vec<Test>) -> Result<bool, Box<dyn std::error::Error>> {
+    fn round(
+        &mut self,
+        tests: Vec<Test>,
+        listings: &[Listing],
+    ) -> Result<bool, Box<dyn std::error::Error>> {
         let next_steps = |test: &Identity| self.args.next_steps(test, &self.engine);
         let mut reporter = Reporter::new(&self.args.output, tests.len(), &next_steps);
-        let mut reads = Vec::new();
+        reporter.is_part = true;
+        let (mut reads, mut written) = (Vec::new(), HashSet::new());
         self.args.run_options.execute(&self.engine, tests, |mut outcome| {
             reads.push((
                 outcome.identity.path.clone(),
                 outcome.read.take(),
                 outcome.status == Status::Error,
             ));
+            written.extend(outcome.written.drain(..));
             reporter.add(outcome)
         });
         let is_read = !reporter.is_output_closed();
@@ -124,6 +125,11 @@ impl Watch<'_> {
             self.depend(&case, read.as_deref().unwrap_or_default())?.is_incomplete |=
                 read.is_none() || is_error;
         }
+        if self.inputs.values().any(|inputs| inputs.is_incomplete) {
+            listings.iter().try_for_each(|listing| self.files.watch_surroundings(&listing.root))?;
+        }
+        self.engine.sweep();
+        self.files.end_round(&written)?;
         Ok(is_read)
     }
 

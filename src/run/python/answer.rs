@@ -20,6 +20,7 @@ struct Answer {
     is_too_large: bool,
     record: Record,
     read: Option<Vec<PathBuf>>,
+    written: Vec<PathBuf>,
 }
 
 /// Something that had to work before the program could run.
@@ -59,6 +60,7 @@ pub(super) fn read(
         return Err(Finding::new(Rule::Flood, headline).into());
     }
     ran.record = answer.record;
+    ran.written = answer.written;
     ran.read = answer.read.map(|read| [&read, preloaded].concat());
     Ok(ran)
 }

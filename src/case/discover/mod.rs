@@ -1,4 +1,6 @@
-//! Finds a suite's root and the case files under it.
+//! Lists the case files of a suite.
+
+mod root;
 
 use std::path::{Path, PathBuf};
 
@@ -6,21 +8,11 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::paths::{shown, slashed};
 use crate::problem::Problem;
+pub(crate) use root::{Root, case_of_snapshot, snapshot_source};
 
 pub(super) const SHARED_SETTINGS: &str = "trytrace.toml";
 /// TOML files that belong to the programs under test.
 const MANIFESTS: &[&str] = &["Cargo.toml", "pyproject.toml"];
-/// Files that stand at the top of a project.
-const PROJECT_MARKS: &[&str] =
-    &["Cargo.toml", "pyproject.toml", "setup.py", "package.json", ".git"];
-
-/// The folder that test names and snapshot paths start from.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Root {
-    pub(crate) folder: PathBuf,
-    /// The host project, which programs may import.
-    pub(crate) project: PathBuf,
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct CaseFile {
@@ -50,7 +42,7 @@ impl CaseFile {
 }
 
 impl Listing {
-    /// The cases under `given`, by suite: each folder named `cases` in it is a suite of its own.
+    /// The cases under `given`, by suite, since a folder in it may be a root of its own.
     /// If there is no case at all, the result is one empty listing.
     pub(crate) fn all_under(given: &Path) -> Result<Vec<Listing>, Problem> {
         let (mut pending, mut listings) = (vec![given.to_owned()], Vec::new());
@@ -71,36 +63,6 @@ impl Listing {
 }
 
 impl Root {
-    /// The root for a folder or file, and that path in full.
-    pub(crate) fn enclosing(given: &Path) -> Result<(Root, PathBuf), Problem> {
-        let unreadable = |error| Problem::new(format!("cannot read {}: {error}", given.display()));
-        let is_folder = given.metadata().map_err(unreadable)?.is_dir();
-        // Links are not resolved, so that a linked case keeps the name that it has in the suite.
-        let mut path = std::path::absolute(given).map_err(unreadable)?;
-        if path.components().any(|part| part == std::path::Component::ParentDir) {
-            path = path.canonicalize().map_err(unreadable)?;
-        }
-        let path: PathBuf = path.components().collect();
-        let start = if is_folder { &path } else { path.parent().unwrap_or(&path) };
-        let folder = start.ancestors().find(|folder| folder.ends_with("cases")).unwrap_or(start);
-        let above = folder.parent().unwrap_or(folder);
-        let is_project =
-            |folder: &&Path| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists());
-        let nearest = Some(folder).filter(|folder| !folder.ends_with("cases")).into_iter();
-        let project = nearest.chain(above.ancestors()).find(is_project).unwrap_or(above);
-        let root = Root { folder: folder.to_owned(), project: project.to_owned() };
-        Ok((root, path))
-    }
-
-    /// The folder that holds the root and its snapshots.
-    pub(crate) fn parent(&self) -> &Path {
-        self.folder.parent().unwrap_or(&self.folder)
-    }
-
-    pub(crate) fn snapshots(&self) -> PathBuf {
-        self.parent().join("snapshots")
-    }
-
     pub(crate) fn all_cases(&self) -> Result<Vec<CaseFile>, Problem> {
         Ok(self.walk(&self.folder)?.0)
     }
@@ -113,10 +75,13 @@ impl Root {
         }
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
         let (mut cases, mut inner_roots) = (Vec::new(), Vec::new());
+        let is_inner_root = self.inner_roots();
         let is_ours = |entry: &DirEntry| match entry.depth() {
             0 => true,
-            _ if is_passed_over(entry) => false,
-            _ if entry.file_type().is_dir() && entry.file_name() == "cases" => {
+            _ if entry.file_name().as_encoded_bytes().starts_with(b".") => false,
+            _ if !entry.file_type().is_dir() => true,
+            _ if is_tool_folder(entry.path()) => false,
+            _ if is_inner_root(entry.path()) => {
                 inner_roots.push(entry.path().to_owned());
                 false
             }
@@ -164,6 +129,11 @@ impl Root {
     }
 }
 
+#[cfg(feature = "cli")]
+pub(crate) fn is_case_or_settings(path: &Path) -> bool {
+    is_case(path) || path.ends_with(SHARED_SETTINGS)
+}
+
 fn is_case(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.ends_with(".toml")
@@ -172,11 +142,9 @@ fn is_case(path: &Path) -> bool {
         && !MANIFESTS.contains(&&*name)
 }
 
-/// Whether a file or folder is hidden, or is a tool's, as `target` and `node_modules` are.
-pub(crate) fn is_passed_over(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    // Build folders and environments mark themselves with these two files.
-    let is_cache =
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| entry.path().join(mark).exists());
-    name.starts_with('.') || name == "node_modules" || (entry.file_type().is_dir() && is_cache())
+/// Whether this is a build folder, an environment or `node_modules`.
+pub(crate) fn is_tool_folder(path: &Path) -> bool {
+    // Cargo's `target` and a virtual environment mark themselves with these two files.
+    path.ends_with("node_modules")
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| path.join(mark).exists())
 }
