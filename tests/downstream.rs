@@ -147,7 +147,7 @@ fn under_cargo_test() {
         .says("is missing")
         .says("cargo test --test tracebacks -- --exact case::loud");
     Ran::of(downstream.command("test").env("INSTA_UPDATE", "always")).exits(0);
-    test("").exits(0).says("2 passed");
+    test("").exits(0).says("2 passed").says("tested with Python 3.");
     project.edit("cases/case.toml", "one", "two");
     test("").exits(101).says("+ ValueError: two");
     test("--fail-fast --test-threads 1").exits(101).says("1 failed; 1 ignored");

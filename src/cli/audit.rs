@@ -11,7 +11,7 @@ use crate::engine::Plan;
 use crate::finding::Identity;
 use crate::paths::{relative_path, shown, slashed};
 use crate::problem::Problem;
-use crate::report::human::{NextSteps, command_line};
+use crate::report::human::{NextSteps, command_line, debug_command};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -67,7 +67,8 @@ pub(super) fn run(args: &Args) -> Exit {
         .concat();
         let rerun =
             command_line(["trytrace", "audit"].into_iter().chain(words.iter().map(String::as_str)));
-        NextSteps { rerun, update: String::new(), review: None }
+        let debug = Some(debug_command(test, &words[1..]));
+        NextSteps { rerun, debug, update: String::new(), review: None }
     };
     let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
     args.run_options.execute(&engine, tests, |outcome| reporter.add(outcome));

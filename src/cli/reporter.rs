@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Exit;
 use crate::finding::{Finding, Identity, Outcome, Rule, Status, counted};
-use crate::report::human::{NextSteps, Painter};
+use crate::report::human::{NextSteps, Painter, Tested};
 use crate::report::junit::Junit;
 use crate::report::{ALL_SKIPPED, github, inert, json};
 use crate::trace::printable;
@@ -52,6 +52,7 @@ pub(super) struct Reporter<'a> {
     /// By test name, to be printed together at the end.
     failures: Vec<(String, String)>,
     tally: Tally,
+    tested: Tested,
     began: Instant,
     /// Other shards or rounds check something, so this one may skip all of its tests.
     pub(super) is_part: bool,
@@ -109,6 +110,7 @@ impl<'a> Reporter<'a> {
             junit: Junit::default(),
             failures: Vec::new(),
             tally: Tally::default(),
+            tested: Tested::default(),
             began: Instant::now(),
             is_part: false,
             write_error: None,
@@ -129,6 +131,7 @@ impl<'a> Reporter<'a> {
             Status::Error => &mut self.tally.errors,
         } += 1;
         self.tally.recorded += usize::from(outcome.recorded);
+        self.tested.add(&outcome);
 
         let next_steps = || (self.next_steps)(&outcome.identity);
         if self.output.junit.is_some() || self.output.format == ReportFormat::Junit {
@@ -243,7 +246,8 @@ impl<'a> Reporter<'a> {
             .map(|(_, text)| format!(", {text}"))
             .collect();
         format!(
-            "\n{passed} passed, {failed} failed{extras} in {:.2}s\n",
+            "\n{}{passed} passed, {failed} failed{extras} in {:.2}s\n",
+            self.tested.lines(),
             self.began.elapsed().as_secs_f64()
         )
     }

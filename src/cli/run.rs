@@ -12,7 +12,7 @@ use crate::engine::{Engine, Plan, Test};
 use crate::finding::{Identity, Rule};
 use crate::paths::shown;
 use crate::problem::{Problem, unknown};
-use crate::report::human::{NextSteps, command_line};
+use crate::report::human::{NextSteps, command_line, debug_command};
 use crate::stable_hash::stable_hash;
 
 #[derive(clap::Args)]
@@ -183,6 +183,7 @@ impl Args {
         NextSteps {
             update: format!("{rerun} --update"),
             rerun,
+            debug: Some(debug_command(test, &self.run_options.flags())),
             review: (!engine.is_read_only()).then(|| root_command("review", &test.root)),
         }
     }

@@ -1,17 +1,20 @@
 //! Findings for people.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 
-use crate::finding::{Finding, Outcome, Row, Rule, Sign, clipped};
+use crate::finding::{Finding, Identity, Outcome, Row, Rule, Sign, clipped};
 use crate::paths::shown;
 use crate::trace::printable;
 
 /// The commands that a failure ends with, which differ between Cargo and the `trytrace` command.
 pub(crate) struct NextSteps {
     pub(crate) rerun: String,
+    /// `None` where the `trytrace` command is not at hand.
+    pub(crate) debug: Option<String>,
     pub(crate) update: String,
     /// `None` where no pending snapshot was written.
     pub(crate) review: Option<String>,
@@ -51,6 +54,10 @@ impl Painter {
                 writeln!(text, "{} {}", self.paint(Style::new().bold(), label), printable(command));
         };
         step("rerun:", &next.rerun);
+        let has_no_program = [Rule::Case, Rule::Skipped, Rule::StaleSnapshot];
+        if outcome.findings.iter().any(|finding| !has_no_program.contains(&finding.rule)) {
+            next.debug.iter().for_each(|debug| step("debug:", debug));
+        }
         if outcome.findings.iter().any(|finding| finding.rule == Rule::Snapshot) {
             step("if the new trace is right:", &next.update);
             next.review.iter().for_each(|review| step("or look at every change:", review));
@@ -105,6 +112,28 @@ impl Painter {
             );
         }
         text
+    }
+}
+
+/// The command that runs this test's program on the terminal.
+pub(crate) fn debug_command(test: &Identity, flags: &[String]) -> String {
+    let path = shown(&test.path).to_string_lossy();
+    let mode = test.mode.iter().flat_map(|mode| ["--mode", mode]);
+    let flags = flags.iter().map(String::as_str);
+    command_line(["trytrace", "debug", &path].into_iter().chain(mode).chain(flags))
+}
+
+/// The interpreters and frameworks that a run's tests have used, each once.
+#[derive(Default)]
+pub(crate) struct Tested(BTreeSet<String>);
+
+impl Tested {
+    pub(crate) fn add(&mut self, outcome: &Outcome) {
+        self.0.extend(outcome.environment.iter().map(ToString::to_string));
+    }
+
+    pub(crate) fn lines(&self) -> String {
+        self.0.iter().map(|line| format!("tested with {}\n", printable(line))).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::without_commands;
-use crate::finding::{Outcome, Status};
+use crate::finding::{Environment, Outcome, Status};
 use crate::paths::shown;
 use crate::trace::Trace;
 
@@ -15,6 +15,8 @@ struct Line<'a> {
     status: &'static str,
     findings: Vec<LineFinding<'a>>,
     trace: Option<&'a Trace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    environment: Option<&'a Environment>,
     /// Why it was skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
@@ -57,6 +59,7 @@ pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
         status,
         findings: findings.collect(),
         trace: outcome.trace.as_ref(),
+        environment: outcome.environment.as_ref(),
         reason,
         attempts: outcome.attempts.iter().map(ToString::to_string).collect(),
         output: output.map(ToString::to_string).collect(),

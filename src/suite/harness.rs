@@ -1,12 +1,13 @@
 //! Runs one test for libtest-mimic, and words its failure for someone who has only Cargo.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use libtest_mimic::{Completion, Failed};
 
 use crate::engine::{Engine, STACK_BYTES, Test};
 use crate::finding::{Outcome, Rule, Status};
-use crate::report::human::{NextSteps, Painter, command_line};
+use crate::report::human::{NextSteps, Painter, Tested, command_line, debug_command};
 use crate::report::inert;
 
 /// What every trial needs in order to run and report.
@@ -18,6 +19,9 @@ pub(super) struct Harness {
     pub(super) has_spare_core: bool,
     pub(super) fail_fast: bool,
     pub(super) has_failed: AtomicBool,
+    /// What the `trytrace` command needs in order to use the same interpreter.
+    pub(super) flags: Vec<String>,
+    pub(super) tested: Mutex<Tested>,
 }
 
 impl Harness {
@@ -35,6 +39,7 @@ impl Harness {
     }
 
     fn report(&self, outcome: Outcome) -> Result<Completion, Failed> {
+        self.tested.lock().expect("no panic under the lock").add(&outcome);
         let failure = match &outcome.status {
             Status::Passed => {
                 eprint!("{}", inert(&self.painter.rows(&outcome.attempts)));
@@ -57,15 +62,17 @@ impl Harness {
             // The check is made only in CI.
             rerun.insert_str(0, "CI=true ");
         }
-        let can_review = !self.engine.is_read_only() && has_cargo_insta();
+        let can_review = !self.engine.is_read_only() && is_installed("cargo-insta");
         let review = can_review.then(|| "cargo insta review".to_owned());
-        let next = NextSteps { update: format!("INSTA_UPDATE=always {rerun}"), rerun, review };
+        let debug = is_installed("trytrace").then(|| debug_command(&outcome.identity, &self.flags));
+        let next =
+            NextSteps { update: format!("INSTA_UPDATE=always {rerun}"), rerun, debug, review };
         self.painter.failure(&outcome, &next)
     }
 }
 
-fn has_cargo_insta() -> bool {
-    let program = format!("cargo-insta{}", std::env::consts::EXE_SUFFIX);
+fn is_installed(program: &str) -> bool {
+    let program = format!("{program}{}", std::env::consts::EXE_SUFFIX);
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|folder| folder.join(&program).is_file())
 }

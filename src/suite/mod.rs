@@ -85,6 +85,8 @@ impl Suite {
             Some(ColorSetting::Never) => Painter { colour: false },
             _ => Painter::for_stdout(),
         };
+        let python = self.python.iter().map(|python| python.display().to_string());
+        let flags = python.flat_map(|python| ["--python".to_owned(), python]).collect();
         let options = Options {
             python: self.python,
             formats: self.formats,
@@ -100,6 +102,8 @@ impl Suite {
             has_spare_core: Some(selected * 2) <= request.arguments.test_threads,
             fail_fast: request.fail_fast,
             has_failed: false.into(),
+            flags,
+            tested: Default::default(),
         });
 
         // libtest-mimic takes one filter, and libtest takes many. So the tests are selected here,
@@ -132,7 +136,9 @@ impl Suite {
             trials.push(Trial::test(ALL_SKIPPED_TEST, || Err(ALL_SKIPPED.into())));
         }
         (request.arguments.filter, request.arguments.skip) = (None, vec![LEFT_OUT.to_owned()]);
-        Ok(libtest_mimic::run(&request.arguments, trials).exit_code())
+        let conclusion = libtest_mimic::run(&request.arguments, trials);
+        eprint!("{}", inert(&harness.tested.lock().expect("no panic under the lock").lines()));
+        Ok(conclusion.exit_code())
     }
 
     fn plan(&self, request: &Request) -> Result<Plan, Problem> {

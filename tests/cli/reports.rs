@@ -6,10 +6,11 @@ use crate::{PASSING, case};
 const NESTED: &str =
     "def inner():\n    raise ValueError('bad step')\ndef outer():\n    inner()\nouter()";
 
-/// The report, without the summary's time.
+/// The report, without the summary's time and the interpreter.
 fn report(project: &Project) -> String {
     let stdout = project.run("run --jobs 1").stdout;
-    stdout.rsplit_once(" in ").unwrap().0.to_owned()
+    let lines = stdout.rsplit_once(" in ").unwrap().0.split_inclusive('\n');
+    lines.filter(|line| !line.starts_with("tested with")).collect()
 }
 
 #[test]
@@ -130,6 +131,15 @@ fn a_failure_shows_what_the_program_printed() {
     }
     project.edit("cases/case.toml", "KeyError", "ZeroDivisionError");
     project.run("run").exits(0).does_not_say("x is 7");
+}
+
+#[test]
+fn a_run_says_once_what_it_tested() {
+    let project = Project::with_case(PASSING);
+    project.write("cases/other.toml", PASSING);
+    assert_eq!(project.run("run").stdout.matches("tested with Python 3.").count(), 1);
+    let environment = &project.run("run --format json").tests()[0]["environment"];
+    assert_eq!(environment["interpreter"], PYTHON.to_str().unwrap());
 }
 
 #[test]

@@ -90,7 +90,7 @@ pub(super) fn run(args: &Args) -> Exit {
     let next_steps = |_: &Identity| {
         let (verb, path) = if is_complete { ("run", &file.path) } else { ("new", &program) };
         let rerun = command_line(["trytrace", verb, &shown(path).to_string_lossy()]);
-        NextSteps { update: format!("{rerun} --update"), rerun, review: None }
+        NextSteps { update: format!("{rerun} --update"), rerun, debug: None, review: None }
     };
     let mut reporter = Reporter::new(&output, outcomes.len(), &next_steps);
     if !is_complete {
