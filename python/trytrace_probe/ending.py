@@ -45,12 +45,15 @@ def leave_quickly(main: types.ModuleType) -> NoReturn:
     """
     try:
         if hasattr(signal, "alarm"):
-            # `multiprocessing` would wait for ever for a child that never ends.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(HANDLER_SECONDS)
         try:
             if "threading" in sys.modules:
                 wait_for_threads(sys.modules["threading"])
+            if "multiprocessing" in sys.modules:
+                # Its exit handler then ends a child that is still running, and does not wait.
+                for child in sys.modules["multiprocessing"].active_children():
+                    child._config["daemon"] = True
         finally:
             run_exit_handlers()
         # This closes the files that the program left open. Imports go last, for `__del__` to use.

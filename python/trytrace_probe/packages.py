@@ -122,9 +122,7 @@ def versions_of(names: list[str]) -> Json:
     tested = {}
     for name in names:
         for place in places_of(name)[:1]:
-            module = sys.modules.get(name)
-            # Not `getattr`, which would wake a lazy module.
-            own = getattr(module, "__dict__", {}).get("__version__")
+            own = getattr(sys.modules.get(name), "__dict__", {}).get("__version__")
             tested[name] = (place, version_text(own) or version_beside(place, name))
     return {"interpreter_version": sys.version.split()[0], "tested": tested}
 

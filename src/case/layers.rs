@@ -159,9 +159,10 @@ impl Loader {
         let written = name.text()?;
         let is_file = written.ends_with(".toml");
         let path = if is_file {
-            // One file has one path, however it is spelled, or a cycle through `..` would not end.
+            // In a cycle through `..`, the path would grow and never repeat.
             let path = name.place.folder().join(written);
-            let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+            let folder = path.parent().filter(|_| written.contains(".."));
+            let folder = folder.and_then(|folder| folder.canonicalize().ok());
             folder.zip(path.file_name()).map_or(path.clone(), |(folder, file)| folder.join(file))
         } else {
             format!("<preset {written}>").into()

@@ -8,10 +8,11 @@ const MODES: &str = "mode = { a = {}, b = {}, c = {} }";
 #[test]
 fn exit_handlers_run_and_open_files_are_flushed() {
     let source = r#"
-import atexit, concurrent.futures, sys, threading, time
+import atexit, concurrent.futures, multiprocessing, sys, threading, time
 atexit.register(lambda: print("handler", file=open(sys.argv[1], "a")))
 left_open = open(sys.argv[1], "a")
 left_open.write("flushed\n")
+multiprocessing.Process(target=time.sleep, args=[600]).start()
 threading.Thread(target=time.sleep, args=[600]).start()
 pool = concurrent.futures.ProcessPoolExecutor(1)
 pool.submit(int).result()
