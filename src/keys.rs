@@ -3,7 +3,7 @@
 //! A new key is a row in one of these tables, and a line in the code that reads it.
 #![cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the schema reads all of a row"))]
 
-use Scope::{Annotation, Case, Judgement, Program};
+use Reach::{Annotation, Case, Judgement, Program};
 use Shape::{AnyOf, Defined, False, Flag, Integer, List, Map, Names, Sequence, Table, Text, Words};
 
 use crate::finding::Rule;
@@ -19,7 +19,7 @@ pub(crate) struct Key {
 
 /// What a setting changes. Two modes that differ only in `Judgement` settings share one run.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Scope {
+pub(crate) enum Reach {
     /// The case as a whole, so the setting cannot stand in a mode.
     Case,
     Program,
@@ -69,7 +69,7 @@ const EXPECTATION: Shape = Defined(Definition::Expect);
 
 /// The keys at the top of a case, a `trytrace.toml` or a preset.
 #[rustfmt::skip]
-pub(crate) const SETTINGS: &[(Scope, Key)] = &[
+pub(crate) const SETTINGS: &[(Reach, Key)] = &[
     (Case, key("preset", Text, "A built-in preset, such as \"jax\", or a .toml file.")),
     (Case, key("modes", List(&Text), "The modes that are tests.")),
     (Case, key("mode", Map(&Defined(Definition::Mode)), "What each mode sets.")),
@@ -185,9 +185,9 @@ pub(crate) fn names(keys: &[Key]) -> Vec<&'static str> {
     keys.iter().map(|key| key.name).collect()
 }
 
-/// The settings whose scope is `wanted`.
-pub(crate) fn settings(wanted: fn(Scope) -> bool) -> Vec<Key> {
-    SETTINGS.iter().filter(|(scope, _)| wanted(*scope)).map(|(_, key)| *key).collect()
+/// The settings whose reach is `wanted`.
+pub(crate) fn settings(wanted: fn(Reach) -> bool) -> Vec<Key> {
+    SETTINGS.iter().filter(|(reach, _)| wanted(*reach)).map(|(_, key)| *key).collect()
 }
 
 /// Whether `"..."` in the list called `name` stands for the items of the layer below.

@@ -9,7 +9,7 @@ use super::preset::PRESETS;
 use super::promises::Filter;
 use super::settings::Settings;
 use super::unchecked::{checks_nothing, refuse_unchecked};
-use crate::keys::{self, Scope};
+use crate::keys::{self, Reach};
 use crate::language::Launcher;
 use crate::paths::shown;
 use crate::problem::Problem;
@@ -202,7 +202,7 @@ impl Case {
             .into_iter()
             .filter_map(|mode| self.mode_table(mode))
             .flat_map(Table::entries);
-        let judging = keys::names(&keys::settings(|scope| scope == Scope::Judgement));
+        let judging = keys::names(&keys::settings(|reach| reach == Reach::Judgement));
         own.all(|entry| judging.contains(&&*entry.key))
     }
 
@@ -242,7 +242,7 @@ fn checked_layer(layer: Table) -> Result<Table, Problem> {
                 .key_place
                 .problem("a mode's name is made of letters, digits, `_`, `-` and `.`"));
         }
-        let mode_keys = keys::names(&keys::settings(|scope| scope != Scope::Case));
+        let mode_keys = keys::names(&keys::settings(|reach| reach != Reach::Case));
         refuse_two_programs(mode.node.table()?.only(&mode_keys)?)?;
     }
     Ok(layer)

@@ -9,10 +9,10 @@ use crate::problem::{Place, Problem};
 use crate::toml::Table;
 
 /// A test's mode and its settings.
-type Test<'a> = (Option<&'a str>, &'a Settings);
+type ModeSettings<'a> = (Option<&'a str>, &'a Settings);
 
 /// The problem with the first test that has no expectation, baseline or snapshot.
-pub(super) fn checks_nothing(case: &Path, tests: &[Test<'_>]) -> Option<Problem> {
+pub(super) fn checks_nothing(case: &Path, tests: &[ModeSettings<'_>]) -> Option<Problem> {
     let (mode, test) = tests.iter().find(|(_, test)| !test.checks_something())?;
     let path = shown(case).display();
     let what = mode.map_or(path.to_string(), |mode| format!("mode `{mode}` of {path}"));
@@ -24,7 +24,7 @@ pub(super) fn checks_nothing(case: &Path, tests: &[Test<'_>]) -> Option<Problem>
 /// that only some of its cases use.
 pub(super) fn refuse_unchecked(
     case: &Path,
-    named: &[Test<'_>],
+    named: &[ModeSettings<'_>],
     layers: &[Table],
 ) -> Result<(), Problem> {
     let (own, shared) = layers.split_last().expect("the case file is a layer");

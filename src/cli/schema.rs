@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::keys::{self, Key, Scope, Shape};
+use crate::keys::{self, Key, Reach, Shape};
 
 pub(super) fn text() -> String {
     let frame_or = |more: &[Key]| {
@@ -13,7 +13,7 @@ pub(super) fn text() -> String {
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("trytrace case");
     schema["definitions"] = json!({
-        "Mode": table(&keys::settings(|scope| scope != Scope::Case), &[]),
+        "Mode": table(&keys::settings(|reach| reach != Reach::Case), &[]),
         "Expect": table(keys::EXPECT, &[]),
         "Frame": frame_or(&[]),
         "Stack": { "type": "array", "items": frame_or(keys::STACK_ITEM) },

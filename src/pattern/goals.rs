@@ -45,10 +45,10 @@ pub(crate) struct Judged {
 struct Goal<'a> {
     /// The key in the case, such as `cause.frames`.
     subject: String,
-    test: Test<'a>,
+    demand: Demand<'a>,
 }
 
-enum Test<'a> {
+enum Demand<'a> {
     Type(&'a Text, &'a Trace),
     Instance(&'a Text, &'a Trace),
     Location(&'a FramePattern, Option<&'a Frame>),
@@ -72,7 +72,7 @@ impl Expectation {
         gathered.error(self, [shown, whole], "");
         let Gathered { mut goals, findings, .. } = gathered;
         // An absent frame binds nothing, but may use what any other pattern has bound.
-        goals.sort_by_key(|goal| matches!(goal.test, Test::Absent(..)));
+        goals.sort_by_key(|goal| matches!(goal.demand, Demand::Absent(..)));
 
         let mut judged = Judged { findings, attempts: Vec::new() };
         let budget = Budget::new();
@@ -97,31 +97,31 @@ struct Gathered<'a> {
 impl<'a> Gathered<'a> {
     fn error(&mut self, expected: &'a Expectation, [error, whole]: [&'a Trace; 2], prefix: &str) {
         let mut add =
-            |key: &str, test| self.goals.push(Goal { subject: format!("{prefix}{key}"), test });
+            |key: &str, demand| self.goals.push(Goal { subject: format!("{prefix}{key}"), demand });
         if let Some(kind) = &expected.kind {
-            add("type", Test::Type(kind, error));
+            add("type", Demand::Type(kind, error));
         }
         if let Some(base) = &expected.instance_of {
-            add("instance-of", Test::Instance(base, error));
+            add("instance-of", Demand::Instance(base, error));
         }
         if let Some(location) = &expected.location {
-            add("location", Test::Location(location, error.location.as_deref()));
+            add("location", Demand::Location(location, error.location.as_deref()));
         }
         if let Some(message) = &expected.message {
-            add("message", Test::Within(message, &error.message));
+            add("message", Demand::Within(message, &error.message));
         }
         if let Some(frames) = &expected.frames {
-            add("frames", Test::Stack(frames, &error.frames));
+            add("frames", Demand::Stack(frames, &error.frames));
         }
         for pattern in &expected.absent {
-            add("absent", Test::Absent(pattern, [&error.frames, &whole.frames]));
+            add("absent", Demand::Absent(pattern, [&error.frames, &whole.frames]));
         }
         if let Some((place, patterns)) = &expected.notes {
             let notes: Vec<&String> =
                 error.notes.iter().filter(|note| !self.additions.is_promised(note)).collect();
             if notes.len() == patterns.len() {
                 for (pattern, note) in patterns.iter().zip(notes) {
-                    add("notes", Test::Within(pattern, note));
+                    add("notes", Demand::Within(pattern, note));
                 }
             } else {
                 let (wanted, found) = (counted(patterns.len(), "note"), notes.len());
@@ -202,7 +202,7 @@ impl<'a> Goal<'a> {
         } else {
             outcome = self.try_alone(&Bindings::default(), budget)?;
         }
-        if let (true, Test::Stack(pattern, frames)) = (explain, &self.test) {
+        if let (true, Demand::Stack(pattern, frames)) = (explain, &self.demand) {
             for (index, attempt) in outcome.attempts.iter().enumerate() {
                 judged
                     .attempts
@@ -214,7 +214,7 @@ impl<'a> Goal<'a> {
     }
 
     fn try_alone(&self, bound: &Bindings, budget: &Budget) -> Result<Tried, OutOfSteps> {
-        let Test::Stack(pattern, frames) = self.test else {
+        let Demand::Stack(pattern, frames) = self.demand else {
             let result = self.fit_directly(bound).map_err(|miss| self.failure(&miss, bound));
             return Ok(Tried { result, attempts: Vec::new() });
         };
@@ -229,27 +229,29 @@ impl<'a> Goal<'a> {
 
     /// The first way in which a goal other than a stack holds.
     fn fit_directly(&self, bound: &Bindings) -> Result<Bindings, Miss> {
-        match self.test {
-            Test::Type(text, error) => text.fit_type(error, bound),
-            Test::Instance(text, error) => text.fit_instance(error, bound),
-            Test::Location(pattern, Some(at)) => pattern.fit(at, bound).map_err(|miss| miss.miss),
-            Test::Within(text, actual) => text.fit_within(actual, bound),
-            Test::Absent(pattern, stacks)
+        match self.demand {
+            Demand::Type(text, error) => text.fit_type(error, bound),
+            Demand::Instance(text, error) => text.fit_instance(error, bound),
+            Demand::Location(pattern, Some(at)) => pattern.fit(at, bound).map_err(|miss| miss.miss),
+            Demand::Within(text, actual) => text.fit_within(actual, bound),
+            Demand::Absent(pattern, stacks)
                 if stacks.into_iter().flatten().all(|frame| pattern.fit(frame, bound).is_err()) =>
             {
                 Ok(bound.clone())
             }
-            Test::Absent(..) | Test::Stack(..) | Test::Location(_, None) => Err(Miss::Differs),
+            Demand::Absent(..) | Demand::Stack(..) | Demand::Location(_, None) => {
+                Err(Miss::Differs)
+            }
         }
     }
 
     fn failure(&self, miss: &Miss, bound: &Bindings) -> Finding {
         let wanted = self.place().quoted();
-        let (reason, rows): (String, Vec<Row>) = match self.test {
-            Test::Type(_, error) => {
+        let (reason, rows): (String, Vec<Row>) = match self.demand {
+            Demand::Type(_, error) => {
                 (format!("expected {wanted}, found {}", error.summary()), Vec::new())
             }
-            Test::Instance(_, error @ Trace { bases: None, .. }) => {
+            Demand::Instance(_, error @ Trace { bases: None, .. }) => {
                 let headline = format!(
                     "{}: the type is not {wanted}, and the base classes of a printed error are not known: {}",
                     self.subject,
@@ -258,21 +260,21 @@ impl<'a> Goal<'a> {
                 let finding = Finding::new(Rule::CannotCheck, headline).at(self.place());
                 return finding.helping("name the type itself, or capture the live exception");
             }
-            Test::Instance(_, error @ Trace { bases: Some(bases), .. }) => (
+            Demand::Instance(_, error @ Trace { bases: Some(bases), .. }) => (
                 format!("expected {wanted}, found {}", error.summary()),
                 vec![Row::new(Sign::Context, format!("its bases: {}", bases.join(", ")))],
             ),
-            Test::Location(_, None) => ("the error names no location".to_owned(), Vec::new()),
-            Test::Location(pattern, Some(at)) => {
+            Demand::Location(_, None) => ("the error names no location".to_owned(), Vec::new()),
+            Demand::Location(pattern, Some(at)) => {
                 let why = pattern.fit(at, bound).err().map(|miss| pattern.explain(at, &miss));
                 let reason = format!("does not match {wanted}: {}", why.unwrap_or_default());
                 (reason, vec![Row::frame(Sign::Fault, at)])
             }
-            Test::Within(_, "") => (format!("expected {wanted}, but it is empty"), Vec::new()),
-            Test::Within(_, actual) => {
+            Demand::Within(_, "") => (format!("expected {wanted}, but it is empty"), Vec::new()),
+            Demand::Within(_, actual) => {
                 (format!("{wanted} is not in the text"), Row::lines(Sign::Fault, actual).collect())
             }
-            Test::Absent(pattern, [shown, whole]) => {
+            Demand::Absent(pattern, [shown, whole]) => {
                 let fits = |frame| pattern.fit(frame, bound).is_ok();
                 let frames = if shown.iter().any(fits) { shown } else { whole };
                 let sign = |frame| if fits(frame) { Sign::Fault } else { Sign::Context };
@@ -281,7 +283,7 @@ impl<'a> Goal<'a> {
                     frames.iter().map(|frame| Row::frame(sign(frame), frame)).collect(),
                 )
             }
-            Test::Stack(..) => unreachable!("the matcher explains a stack"),
+            Demand::Stack(..) => unreachable!("the matcher explains a stack"),
         };
         let reason = match miss {
             Miss::Conflict(conflict) => conflict,
@@ -293,18 +295,22 @@ impl<'a> Goal<'a> {
     }
 
     fn binds(&self) -> bool {
-        match self.test {
-            Test::Type(text, _) | Test::Instance(text, _) | Test::Within(text, _) => text.binds(),
-            Test::Stack(pattern, _) => pattern.frame_patterns().any(FramePattern::binds),
-            Test::Absent(pattern, _) | Test::Location(pattern, _) => pattern.binds(),
+        match self.demand {
+            Demand::Type(text, _) | Demand::Instance(text, _) | Demand::Within(text, _) => {
+                text.binds()
+            }
+            Demand::Stack(pattern, _) => pattern.frame_patterns().any(FramePattern::binds),
+            Demand::Absent(pattern, _) | Demand::Location(pattern, _) => pattern.binds(),
         }
     }
 
     fn place(&self) -> &Place {
-        match self.test {
-            Test::Type(text, _) | Test::Instance(text, _) | Test::Within(text, _) => &text.place,
-            Test::Stack(pattern, _) => &pattern.place,
-            Test::Absent(pattern, _) | Test::Location(pattern, _) => &pattern.place,
+        match self.demand {
+            Demand::Type(text, _) | Demand::Instance(text, _) | Demand::Within(text, _) => {
+                &text.place
+            }
+            Demand::Stack(pattern, _) => &pattern.place,
+            Demand::Absent(pattern, _) | Demand::Location(pattern, _) => &pattern.place,
         }
     }
 }
@@ -323,7 +329,7 @@ fn solve(
     let Some((goal, rest)) = goals.split_first() else {
         return Ok(Some(bound.clone()));
     };
-    if let Test::Within(text, actual) = goal.test {
+    if let Demand::Within(text, actual) = goal.demand {
         for extended in text.ways(actual, bound).flatten() {
             budget.spend(1)?;
             if let Some(solution) = solve(rest, &extended, budget)? {
@@ -332,7 +338,7 @@ fn solve(
         }
         return Ok(None);
     }
-    let Test::Stack(pattern, frames) = goal.test else {
+    let Demand::Stack(pattern, frames) = goal.demand else {
         return goal.fit_directly(bound).map_or(Ok(None), |bound| solve(rest, &bound, budget));
     };
     let mut solution = None;

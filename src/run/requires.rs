@@ -14,10 +14,10 @@ use crate::language::PYTHON;
 use crate::problem::Problem;
 
 /// What each tool said when it was asked for its version, by its path.
-pub(super) type Versions = Memo<PathBuf, Result<Found, Problem>>;
+pub(super) type Versions = Memo<PathBuf, Result<Presence, Problem>>;
 
 #[derive(Clone)]
-pub(super) enum Found {
+pub(super) enum Presence {
     No,
     /// With its version, if that was asked for and is known.
     Yes(Option<String>),
@@ -56,8 +56,8 @@ impl Runner {
                     Some(tool) if requirement.has_bounds() => {
                         self.tool_version(tool, program, root)?
                     }
-                    Some(_) => Found::Yes(None),
-                    None => Found::No,
+                    Some(_) => Presence::Yes(None),
+                    None => Presence::No,
                 };
                 (if name == "rustc" { "rust" } else { name.as_str() }, found)
             }
@@ -78,17 +78,17 @@ impl Runner {
                     session,
                 )?;
                 let found =
-                    if package.is_present { Found::Yes(package.version) } else { Found::No };
+                    if package.is_present { Presence::Yes(package.version) } else { Presence::No };
                 (name.as_str(), found)
             }
         };
         match found {
-            Found::No if matches!(subject, Subject::Unprefixed(_)) => {
+            Presence::No if matches!(subject, Subject::Unprefixed(_)) => {
                 no_package(name, program, root)
             }
-            Found::No => Ok(Some(format!("{name} is not installed"))),
-            Found::Yes(_) if !requirement.has_bounds() => Ok(None),
-            Found::Yes(version) => {
+            Presence::No => Ok(Some(format!("{name} is not installed"))),
+            Presence::Yes(_) if !requirement.has_bounds() => Ok(None),
+            Presence::Yes(version) => {
                 let version = version.unwrap_or_default();
                 // A skip would be for ever, and for no reason that anybody chose.
                 let is_within = requirement.accepts(&version).ok_or_else(|| {
@@ -107,7 +107,7 @@ impl Runner {
         tool: PathBuf,
         program: &Program,
         root: &Root,
-    ) -> Result<Found, Problem> {
+    ) -> Result<Presence, Problem> {
         self.versions.get(tool.clone(), || {
             let ask = match tool.file_stem().and_then(|stem| stem.to_str()) {
                 Some("go") => "version",
@@ -120,7 +120,7 @@ impl Runner {
 }
 
 /// The first number with a dot in it, or else the first number, on either stream.
-fn version_printed_by(command: &mut Command) -> Result<Found, Problem> {
+fn version_printed_by(command: &mut Command) -> Result<Presence, Problem> {
     let output = command.stdin(Stdio::null()).output();
     let output = output.map_err(|error| cannot_start(command.get_program(), &error))?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
@@ -132,16 +132,18 @@ fn version_printed_by(command: &mut Command) -> Result<Found, Problem> {
     let numbers: Vec<&str> =
         numbers.map(|n| n.trim_matches('.')).filter(|n| !n.is_empty()).collect();
     let version = numbers.iter().find(|number| number.contains('.')).or(numbers.first());
-    Ok(Found::Yes(version.filter(|_| output.status.success()).map(|version| (*version).to_owned())))
+    Ok(Presence::Yes(
+        version.filter(|_| output.status.success()).map(|version| (*version).to_owned()),
+    ))
 }
 
-fn npm_package(name: &str, program: &Program) -> Found {
+fn npm_package(name: &str, program: &Program) -> Presence {
     let manifest_above = |folder: &Path| {
         std::fs::read(folder.join("node_modules").join(name).join("package.json")).ok()
     };
-    program.folder().ancestors().find_map(manifest_above).map_or(Found::No, |manifest| {
+    program.folder().ancestors().find_map(manifest_above).map_or(Presence::No, |manifest| {
         let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
-        Found::Yes(manifest["version"].as_str().map(str::to_owned))
+        Presence::Yes(manifest["version"].as_str().map(str::to_owned))
     })
 }
 
@@ -159,7 +161,7 @@ fn no_package(name: &str, program: &Program, root: &Root) -> Result<Option<Strin
         read.is_ok() && start != *b"#!"
     };
     let is_other = on_path(&command_for(name, program, &root.project)).is_some_and(is_binary)
-        || matches!(npm_package(name, program), Found::Yes(_));
+        || matches!(npm_package(name, program), Presence::Yes(_));
     match runs_python && !is_other {
         true => Ok(Some(format!("the Python package {name} is not installed"))),
         false => Err(Problem::new(format!(

@@ -15,7 +15,7 @@ use crate::run::session::Session;
 
 /// What an interpreter has under one name.
 #[derive(Clone, Deserialize)]
-pub(in crate::run) struct Package {
+pub(in crate::run) struct PackageFacts {
     pub(in crate::run) is_present: bool,
     /// That of the copy which a program would import, if it was asked for and is known.
     pub(in crate::run) version: Option<String>,
@@ -113,7 +113,7 @@ impl Interpreters {
         program: &Program,
         root: &Root,
         session: &Session,
-    ) -> Result<Package, Problem> {
+    ) -> Result<PackageFacts, Problem> {
         let configuration = json!({ "path": import_path(root), "wants_version": wants_version });
         let key = format!("{:?}", (&interpreter, name, &configuration, &program.env));
         self.found.get(key, || {

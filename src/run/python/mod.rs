@@ -50,7 +50,7 @@ pub(super) struct Interpreters {
     probe: OnceLock<Result<PathBuf, Problem>>,
     /// By their packages, and the project that local ones are relative to.
     environments: Memo<(Vec<String>, PathBuf), Result<PathBuf, Problem>>,
-    found: Memo<String, Result<interpreter::Package, Problem>>,
+    found: Memo<String, Result<interpreter::PackageFacts, Problem>>,
     #[cfg(unix)]
     pool: pool::Pool,
 }
