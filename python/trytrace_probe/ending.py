@@ -54,6 +54,9 @@ def leave_quickly(main: types.ModuleType) -> NoReturn:
                 # Its exit handler then ends a child that is still running, and does not wait.
                 for child in sys.modules["multiprocessing"].active_children():
                     child._config["daemon"] = True
+            # This handler only empties JAX's caches, which would add a tenth to the time of a run.
+            if clean_up := getattr(sys.modules.get("jax._src.api"), "clean_up", None):
+                atexit.unregister(clean_up)
         finally:
             run_exit_handlers()
         # This closes the files that the program left open. Imports go last, for `__del__` to use.

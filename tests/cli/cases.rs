@@ -27,7 +27,7 @@ fn a_mistake_is_an_error_at_its_place() {
         ("files.'/x.py' = ''", "leaves the scratch folder"),
         ("files.lib.py = ''", "put a file's name in quotes"),
         ("requires = ['linx']", "did you mean `linux`?"),
-        ("requires = ['python~3']", "expected a platform"),
+        ("requires = ['python~3']", "expected versions as in"),
         ("packages = ['--index-url=x']", "not an installer's option"),
         ("setup = ''\nlanguage = 'node'", "`setup` needs `language = \"python\"`"),
         ("format = 'python'", "`format` is for text"),

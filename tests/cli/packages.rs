@@ -71,7 +71,12 @@ fn the_projects_own_environment_comes_before_a_download_and_is_named() {
     for keys in ["fallback-packages = ['./absent.whl']", "packages = ['tiny>=1']", ""] {
         let rest = format!("preload = ['tiny']\n{keys}\nexpect.message = 'own'");
         project.write("cases/case.toml", case(RAISES_ITS_STATE, &rest));
-        Ran::of(&mut run_in(&project, "")).exits(0);
+        let tests = Ran::of(&mut run_in(&project, "--format json")).exits(0).tests();
+        let tested = &tests[0]["environment"];
+        assert_eq!(tested["interpreter"], project.path(".venv/bin/python").to_str().unwrap());
+        assert_eq!(tested["packages"][0]["version"], "1.2");
+        Ran::of(&mut run_in(&project, "")).says("(.venv/bin/python), tiny 1.2 (.venv/lib/");
+        assert_eq!(tested["packages"][0]["folder"], format!("{site}/tiny.py"));
     }
     let rest = "packages = ['tiny>=2']\nexpect.message = 'own'";
     project.write("cases/case.toml", case(RAISES_ITS_STATE, rest));
