@@ -135,6 +135,10 @@ impl Printer<'_> {
             }
             self.count += 1;
         }
+        for omission in self.scanner.take_omissions() {
+            self.out.flush()?;
+            eprintln!("warning: {omission}");
+        }
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! What every format can do, whether it is built in or the user's own.
 
+use super::omission::Omission;
 use super::scan::clean;
 use crate::Trace;
 
@@ -14,9 +15,9 @@ pub trait Format: Send + Sync {
     /// before it calls this.
     fn parse(&self, text: &str) -> Vec<Trace>;
 
-    /// The same, for text that has not been cleaned.
+    /// The same, for text that has not been cleaned, and with what was left out.
     #[doc(hidden)]
-    fn parse_raw(&self, text: &str) -> Vec<Trace> {
-        self.parse(&clean(text))
+    fn parse_raw(&self, text: &str) -> (Vec<Trace>, Vec<Omission>) {
+        (self.parse(&clean(text)), Vec::new())
     }
 }

@@ -5,6 +5,7 @@
 mod embedded;
 mod format;
 mod formats;
+mod omission;
 mod regex_format;
 mod scan;
 mod text;
@@ -14,6 +15,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) use embedded::read_message;
 pub use embedded::{autograph, embedded, mlir};
 pub use format::Format;
+pub use omission::Omission;
 pub use regex_format::{RegexFormat, RegexFormatError};
 pub use scan::{Found, Scanner};
 pub(crate) use text::unescape;
@@ -23,12 +25,17 @@ use scan::{Builtin, FormatTable};
 
 /// Every trace in `text`, in text order, whatever built-in format each is in.
 pub fn find(text: &str) -> Vec<Found> {
-    scan(Scanner::new(), text)
+    Scanner::new().read_all(text).collect()
 }
 
 /// Every trace of one format in `text`, in text order.
 pub fn find_as(format: &dyn Format, text: &str) -> Vec<Trace> {
-    format.parse_raw(text)
+    format.parse_raw(text).0
+}
+
+/// The traces in `text`, in one format or in any, and what reading them left out.
+pub(crate) fn read(format: Option<&dyn Format>, text: &str) -> (Vec<Trace>, Vec<Omission>) {
+    format.map_or_else(|| traces_and_omissions(Scanner::new(), text), |it| it.parse_raw(text))
 }
 
 /// The built-in format of this name.
@@ -47,12 +54,12 @@ impl Format for Builtin {
     }
 
     fn parse(&self, text: &str) -> Vec<Trace> {
-        scan(self.scanner(), text).into_iter().map(|found| found.trace).collect()
+        self.parse_raw(text).0
     }
 
     /// A built-in format cleans as it reads, which tells a margin from a message more surely.
-    fn parse_raw(&self, text: &str) -> Vec<Trace> {
-        self.parse(text)
+    fn parse_raw(&self, text: &str) -> (Vec<Trace>, Vec<Omission>) {
+        traces_and_omissions(self.scanner(), text)
     }
 }
 
@@ -74,6 +81,12 @@ impl Scanner {
     pub fn only(format: &str) -> Option<Self> {
         formats::all().find(|builtin| builtin.name == format).map(Builtin::scanner)
     }
+
+    fn read_all(&mut self, text: &str) -> impl Iterator<Item = Found> {
+        self.push(text.as_bytes());
+        self.close();
+        std::iter::from_fn(|| self.pop())
+    }
 }
 
 impl Default for Scanner {
@@ -94,8 +107,7 @@ impl Trace {
     }
 }
 
-fn scan(mut scanner: Scanner, text: &str) -> Vec<Found> {
-    scanner.push(text.as_bytes());
-    scanner.close();
-    std::iter::from_fn(|| scanner.pop()).collect()
+fn traces_and_omissions(mut scanner: Scanner, text: &str) -> (Vec<Trace>, Vec<Omission>) {
+    let traces = scanner.read_all(text).map(|found| found.trace).collect();
+    (traces, scanner.take_omissions())
 }

@@ -6,7 +6,8 @@ use std::ops::Range;
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::format::Format;
-use super::scan::message;
+use super::omission::Omission;
+use super::scan::{clean, message};
 use super::text::{self, is_blank};
 use crate::{Frame, Trace};
 
@@ -86,15 +87,16 @@ impl RegexFormat {
             .map(|(span, groups)| (span, Piece::Frames(vec![frame(&groups)])));
         let mut found: Vec<_> = frames.collect();
         let headers = self.header.iter().flat_map(|header| matches(header, text));
-        // A loose header regex may match a frame's line as well.
-        let headers = headers.filter(|(span, _)| {
+        let (apart, shared): (Vec<_>, Vec<_>) = headers.partition(|(span, _)| {
             let next = found.partition_point(|(frame, _)| frame.end <= span.start);
             found.get(next).is_none_or(|(frame, _)| frame.start > span.start)
         });
-        let headers: Vec<_> =
-            headers.map(|(span, groups)| (span, Piece::Header(header(&groups)))).collect();
-        found.extend(headers);
-        found.sort_by_key(|(span, _)| span.start);
+        // A loose header regex matches the lines of frames as well, and is not meant to. But Ruby
+        // prints its header on the line of the first frame, and nowhere else.
+        let is_meant = apart.is_empty() && (shared.len() < found.len() || found.len() == 1);
+        let headers = if is_meant { shared } else { apart };
+        found.extend(headers.into_iter().map(|(span, it)| (span, Piece::Header(header(&it)))));
+        found.sort_by_key(|(span, piece)| (span.start, matches!(piece, Piece::Frames(_))));
 
         let mut pieces: Vec<(Range<usize>, Piece)> = Vec::new();
         for (span, piece) in found {
@@ -140,6 +142,16 @@ impl Format for RegexFormat {
             traces.reverse();
         }
         traces
+    }
+
+    fn parse_raw(&self, text: &str) -> (Vec<Trace>, Vec<Omission>) {
+        let text = clean(text);
+        let lacks_header = self.header.is_some()
+            && self.pieces(&text).iter().all(|(_, piece)| matches!(piece, Piece::Frames(_)));
+        let first_frame = matches(&self.frame, &text).next().filter(|_| lacks_header);
+        let reason = "the `header` regex matches no line, so the type and message are unknown";
+        let omission = first_frame.map(|(span, _)| Omission::new("regex", reason, &text[span]));
+        (self.parse(&text), omission.into_iter().collect())
     }
 }
 

@@ -1,5 +1,7 @@
 //! Bytes to whole lines of text, without colour codes, carriage returns or a byte order mark.
 
+use std::ops::Range;
+
 use memchr::{memchr, memchr3, memrchr};
 
 /// A longer line loses its end, so that input with no line breaks needs no more memory than this.
@@ -20,6 +22,8 @@ pub(crate) struct Input {
     partial: Vec<u8>,
     /// Where each line that had colour codes starts in `text`, and how it came.
     coloured: Vec<(usize, Box<str>)>,
+    /// Where each line starts that lost its end.
+    shortened: Vec<usize>,
     started: bool,
 }
 
@@ -32,6 +36,11 @@ impl Input {
     pub(crate) fn coloured(&self, start: usize) -> Option<&str> {
         let index = self.coloured.binary_search_by_key(&start, |line| line.0);
         Some(&self.coloured[index.ok()?].1)
+    }
+
+    /// Where a line starts within `range` that was too long to keep whole.
+    pub(super) fn shortened_in(&self, range: Range<usize>) -> Option<usize> {
+        self.shortened.iter().copied().find(|start| range.contains(start))
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
@@ -62,6 +71,7 @@ impl Input {
     /// Forgets the text before `start`, which must be where a line starts.
     pub(super) fn discard(&mut self, start: usize) {
         self.text.drain(..start);
+        self.shortened = self.shortened.iter().filter_map(|line| line.checked_sub(start)).collect();
         self.coloured.retain(|line| line.0 >= start);
         for line in &mut self.coloured {
             line.0 -= start;
@@ -70,6 +80,9 @@ impl Input {
 
     fn hold(&mut self, bytes: &[u8]) {
         let room = MAX_LINE - self.partial.len();
+        if bytes.len() > room && self.shortened.last() != Some(&self.text.len()) {
+            self.shortened.push(self.text.len());
+        }
         self.partial.extend(&bytes[..bytes.len().min(room)]);
     }
 

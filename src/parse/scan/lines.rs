@@ -14,6 +14,12 @@ use crate::parse::text::is_blank;
 /// How many lines in a row a format reads without finding anything that it knows.
 pub(crate) const MAX_GAP: usize = 2_000;
 
+/// The reason to give when a message is longer than that.
+pub(crate) const LONG_MESSAGE: &str = "a message is longer than 2,000 lines or 4 MiB";
+
+/// The reason to give for a line among the frames that is none.
+pub(crate) const UNKNOWN_LINE: &str = "a line among its frames was not understood";
+
 /// How many lines in a row other services may write in the middle of a trace.
 const MAX_FOREIGN: usize = 200;
 
@@ -54,6 +60,10 @@ pub(crate) struct Window<'a> {
     pub(crate) interleaved: Cell<bool>,
     /// What was read is of no use to any other format, even if it held no trace.
     pub(crate) claimed: Cell<bool>,
+    /// The first thing that was left out of the trace: why, and where its line starts.
+    pub(crate) left_out: Cell<Option<(&'static str, usize)>>,
+    /// The trace stands under a log record, so the next record ends its message.
+    pub(crate) logged: Cell<bool>,
     /// How many more bytes may go to frames that the text only counts.
     pub(crate) allowance: Cell<usize>,
 }
@@ -125,7 +135,11 @@ impl<'a> RawLine<'a> {
 
     /// The same, for some families only.
     pub(crate) fn start_among(self, wanted: fn(Family) -> bool) -> Option<usize> {
-        self.window.formats.start_at(self, wanted)
+        // What another format would leave out of its own trace is not missing from this one.
+        let left_out = self.window.left_out.get();
+        let start = self.window.formats.start_at(self, wanted);
+        self.window.left_out.set(left_out);
+        start
     }
 
     fn starve(&self) {
@@ -143,6 +157,13 @@ impl<'a> RawLine<'a> {
     /// Reads on from this line, taking what stands before `text` as the margin.
     pub(crate) fn lines_from(&self, text: &str) -> Option<Lines<'a>> {
         Some(self.lines(find(self.text, text)?))
+    }
+
+    /// As [`lines`](Self::lines), but indentation at the end of the margin stays in the lines.
+    /// This is for reports whose later lines may be indented less than this one.
+    pub(crate) fn lines_with_indent(&self, width: usize) -> Lines<'a> {
+        let (margin, indent) = Margin::of(&self.text[..width]).without_indent();
+        self.lines_with(margin, &self.text[width - indent..])
     }
 
     /// Reads on from this line, which counts as `line` whether or not it has the margin.
@@ -272,6 +293,15 @@ impl<'a> Lines<'a> {
     /// Keeps other formats from what has been read, even if it holds no trace.
     pub(crate) fn claim(&self) {
         self.raw.window.claimed.set(true);
+    }
+
+    /// Says that the trace goes on at the current line in a way that was not read. `parse` then
+    /// warns with this reason, and a test is an error. A last line that is cut short does not count.
+    pub(crate) fn left_out(&self, reason: &'static str) {
+        let left_out = &self.raw.window.left_out;
+        if left_out.get().is_none() && !(self.raw.exists() && self.is_partial()) {
+            left_out.set(Some((reason, self.raw.start)));
+        }
     }
 
     /// Says that if the text has run out, the trace still has more to come.

@@ -1,6 +1,6 @@
 //! Messages, and where one ends when nothing in its format says so.
 
-use super::lines::{Lines, MAX_GAP, RawLine};
+use super::lines::{LONG_MESSAGE, Lines, MAX_GAP, RawLine};
 use super::margin::{after_time, is_syslog};
 use crate::parse::text::leading_number;
 
@@ -57,17 +57,24 @@ pub(crate) fn later_lines<'a>(
     let floor = lines.raw.start;
     let (mut texts, mut raws) = (Vec::new(), Vec::new());
     let (mut limit, mut run, mut resumed) = (MAX_GAP, 0, None);
+    let mut is_too_long = false;
     while let Some(line) = lines.peek() {
         let text = match step(lines, line) {
             Step::Close => return texts,
-            Step::Text(text) if texts.len() < limit && lines.raw.start - floor < MAX_BYTES => text,
-            _ => break,
+            Step::Stop => break,
+            Step::Text(text) => text,
         };
+        is_too_long = texts.len() >= limit || lines.raw.start - floor >= MAX_BYTES;
+        if is_too_long {
+            break;
+        }
         texts.push(text);
         raws.push(lines.raw);
         run = if is_log_record(line) { run + 1 } else { 0 };
-        if run == LOG_RUN && resumed.is_none() {
-            resumed = Some(raws[raws.len() - LOG_RUN].start);
+        let has_resumed =
+            run == LOG_RUN || (run == 1 && lines.raw.window.logged.get() && is_timed(line));
+        if has_resumed && resumed.is_none() {
+            resumed = Some(raws[raws.len() - run].start);
             limit = texts.len() + LOG_PATIENCE;
         }
         lines.advance();
@@ -80,8 +87,15 @@ pub(crate) fn later_lines<'a>(
     if let Some(end) = next_trace.into_iter().chain(resumed).min() {
         texts.truncate(raws.partition_point(|raw| raw.start < end));
         lines.seek(end);
+    } else if is_too_long {
+        lines.left_out(LONG_MESSAGE);
     }
     texts
+}
+
+/// Whether a line starts with a time of day.
+pub(crate) fn is_timed(line: &str) -> bool {
+    after_time(line.strip_prefix('[').unwrap_or(line)).is_some()
 }
 
 /// Whether a line starts as the records of a log do: with a time, a level or a client's address.
@@ -92,7 +106,7 @@ pub(crate) fn is_log_record(line: &str) -> bool {
     let is_address =
         (0..3).try_fold(text, |rest, _| leading_number(rest)?.1.strip_prefix('.')).is_some();
     LEVELS.iter().any(|level| text.starts_with(level))
-        || after_time(text).is_some()
+        || is_timed(line)
         || KEYS.iter().any(|key| line.starts_with(key))
         || is_address
         || is_syslog(line)

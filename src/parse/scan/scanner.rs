@@ -11,6 +11,8 @@ use super::input::Input;
 use super::lines::{RawLine, Window};
 use super::table::FormatTable;
 use crate::Trace;
+use crate::parse::omission::Omission;
+use crate::trace::MAX_NESTING;
 
 /// How far above its first anchor a trace may start.
 const LOOK_BEHIND: usize = 1 << 20;
@@ -22,6 +24,11 @@ const MAX_TRACE: usize = 128 << 20;
 /// earns back. An ordinary `RecursionError` needs about 600 times its length.
 const MAX_ALLOWANCE: usize = 32 << 20;
 const ALLOWANCE_PER_BYTE: usize = 2_000;
+
+const TOO_DEEP: &str = "its causes and members are nested 1,000 deep or more";
+
+/// How many omissions are kept for a caller that never takes them.
+const MAX_OMISSIONS: usize = 1_000;
 
 /// A trace, and the format that it was printed in.
 ///
@@ -58,6 +65,7 @@ pub struct Scanner {
     taken: Taken,
     allowance: usize,
     ready: VecDeque<Found>,
+    omissions: Vec<Omission>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,6 +105,7 @@ impl Scanner {
             taken: Taken::default(),
             allowance: MAX_ALLOWANCE,
             ready: VecDeque::new(),
+            omissions: Vec::new(),
         }
     }
 
@@ -146,6 +155,11 @@ impl Scanner {
         self.ready.pop_front()
     }
 
+    /// What has been left out of traces since the last call, or the first thousand such things.
+    pub fn take_omissions(&mut self) -> Vec<Omission> {
+        std::mem::take(&mut self.omissions)
+    }
+
     /// A number that stays the same for as long as the scanner waits for the end of one trace.
     #[cfg(feature = "cli")]
     pub(crate) fn position(&self) -> usize {
@@ -171,6 +185,8 @@ impl Scanner {
             unfinished: Cell::new(false),
             interleaved: Cell::new(false),
             claimed: Cell::new(false),
+            left_out: Cell::new(None),
+            logged: Cell::new(false),
             allowance: Cell::new(self.allowance),
         };
         let mut raw = RawLine::new(&window, self.next, self.next.saturating_sub(LOOK_BEHIND));
@@ -183,6 +199,17 @@ impl Scanner {
         if raw.start < raw.floor {
             return Progress::Resume(raw.end());
         }
+        let mut report = |format, (reason, start)| {
+            if self.omissions.len() < MAX_OMISSIONS {
+                self.omissions.push(Omission::new(
+                    format,
+                    reason,
+                    RawLine::new(&window, start, 0).text,
+                ));
+            }
+        };
+        // What a format gave up on, which counts only if no other format reads this line.
+        let mut unread = None;
         for format in self.formats.anchored_in(raw.text) {
             let key = || (format.name, raw.writer().map(str::to_owned));
             if !self.taken.in_vain.is_empty()
@@ -194,10 +221,15 @@ impl Scanner {
             if window.starved.get() && (located.is_none() || self.state != State::Paused) {
                 return Progress::Wait;
             }
+            let mut give_up = || {
+                unread = unread.or(window.left_out.take().map(|why| (format.name, why)));
+                window.left_out.set(None);
+            };
             let Some(mut lines) = located else {
+                give_up();
                 continue;
             };
-            let mut traces = Vec::new();
+            let (start, mut traces) = (lines.raw.start, Vec::new());
             (format.read)(&mut lines, &mut traces);
             let may_end =
                 self.state == State::Paused && !traces.is_empty() && !window.unfinished.get();
@@ -206,10 +238,20 @@ impl Scanner {
             }
             let end = lines.raw.start.max(raw.end());
             if traces.is_empty() && !window.claimed.get() {
+                give_up();
                 self.taken.in_vain.insert(key(), end);
                 continue;
             }
             let format = format.name;
+            let past_limit = || {
+                let is_cut = cut.is_some() && end == window.text.len();
+                (self.input.shortened_in(start..end).map(|at| ("a line is longer than 4 MiB", at)))
+                    .or(is_cut.then_some(("it is longer than 128 MiB", start)))
+                    .or(traces.iter().any(is_nested_to_the_limit).then_some((TOO_DEEP, start)))
+            };
+            if let Some(why) = window.left_out.get().or_else(past_limit) {
+                report(format, why);
+            }
             self.ready.extend(traces.into_iter().map(|trace| Found { format, trace }));
             self.allowance = window.allowance.get();
             return Progress::Resume(match lines.margin.writer() {
@@ -222,6 +264,9 @@ impl Scanner {
                     end
                 }
             });
+        }
+        if let Some((format, why)) = unread {
+            report(format, why);
         }
         Progress::Resume(raw.end())
     }
@@ -247,4 +292,16 @@ impl Scanner {
         self.taken.by_writer.retain(|_, end| shift(end));
         self.taken.in_vain.retain(|_, end| shift(end));
     }
+}
+
+/// Whatever builds a trace stops at [`MAX_NESTING`], so one that reaches it may have gone on.
+fn is_nested_to_the_limit(trace: &Trace) -> bool {
+    let mut pending = Vec::new();
+    let mut next = Some((1, trace));
+    while let Some((depth, error)) = next.filter(|(depth, _)| *depth < MAX_NESTING) {
+        let earlier = [&error.cause, &error.context].into_iter().flatten().map(|it| &**it);
+        pending.extend(earlier.chain(&error.members).map(|below| (depth + 1, below)));
+        next = pending.pop();
+    }
+    next.is_some()
 }
