@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use clap::builder::PossibleValuesParser;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{DataFormat, Exit};
 use crate::parse::{self, Scanner};
@@ -44,10 +45,10 @@ pub(super) fn run(args: Args) -> Exit {
     let unreadable = |error: io::Error| io::Error::other(format!("cannot read {name}: {error}"));
     match path.map(File::open).transpose().map_err(unreadable)? {
         Some(file) if file.metadata().is_ok_and(|about| about.is_file()) => {
-            printer.read_all(file, unreadable)?
+            printer.read_all(decoded(file), unreadable)?
         }
-        Some(pipe) => printer.follow(pipe, unreadable)?,
-        None => printer.follow(io::stdin(), unreadable)?,
+        Some(pipe) => printer.follow(decoded(pipe), unreadable)?,
+        None => printer.follow(decoded(io::stdin()), unreadable)?,
     }
     printer.scanner.close();
     printer.print_ready()?;
@@ -68,7 +69,7 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn read_all(
         &mut self,
-        mut file: File,
+        mut file: impl Read,
         unreadable: impl Fn(io::Error) -> io::Error,
     ) -> io::Result<()> {
         let mut buffer = vec![0; CHUNK];
@@ -141,6 +142,11 @@ impl Printer<'_> {
         }
         Ok(())
     }
+}
+
+/// `input` as UTF-8, also if a byte order mark says that it is UTF-16, as PowerShell's `>` writes it.
+fn decoded<R: Read>(input: R) -> impl Read + use<R> {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input)
 }
 
 fn read_some(input: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {

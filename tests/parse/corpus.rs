@@ -18,18 +18,27 @@ fn loosen(found: &mut Value, truth: &mut Value) {
     }
 }
 
-/// Keeps only the keys that the truth of this format has, and only where they hold something.
-fn keep_labelled(value: &mut Value, format: &str) {
-    let has_source = matches!(format, "python" | "v8" | "rust" | "autograph" | "mlir");
-    let is_labelled = |key: &str| {
-        !matches!(key, "format" | "location") && (has_source || !matches!(key, "source" | "column"))
-    };
+/// The keys that the truth of a format lacks.
+fn unlabelled(format: &str) -> &'static [&'static str] {
+    match format {
+        "v8" => &["format", "async", "new"],
+        "pytest" | "ipython" | "rich" => &["format", "source"],
+        "color-eyre" => &["format", "source", "column", "location"],
+        "rust" => &["format", "location"],
+        _ => &["format"],
+    }
+}
+
+/// Drops those keys, and any that holds nothing.
+fn keep_labelled(value: &mut Value, unlabelled: &[&str]) {
     match value {
         Value::Object(keys) => {
-            keys.retain(|key, value| is_labelled(key) && !value.is_null() && *value != "");
-            keys.values_mut().for_each(|value| keep_labelled(value, format));
+            keys.retain(|key, value| {
+                !unlabelled.contains(&&**key) && !value.is_null() && *value != ""
+            });
+            keys.values_mut().for_each(|value| keep_labelled(value, unlabelled));
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| keep_labelled(item, format)),
+        Value::Array(items) => items.iter_mut().for_each(|item| keep_labelled(item, unlabelled)),
         _ => {}
     }
 }
@@ -41,8 +50,9 @@ fn check(mut record: Record) {
     for trace in &found {
         assert_eq!(trace["format"], record.format, "{}", record.id);
     }
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{}", record.id);
     for trace in found.iter_mut().chain(&mut record.traces) {
-        keep_labelled(trace, &record.format);
+        keep_labelled(trace, unlabelled(&record.format));
     }
     if record.has("lookalike") {
         let outermost = &record.traces[0]["frames"][0];
@@ -69,6 +79,11 @@ fn pasted() {
 #[test]
 fn edges() {
     records("edges").into_iter().for_each(check);
+}
+
+#[test]
+fn runners() {
+    records("runners").into_iter().for_each(check);
 }
 
 #[test]

@@ -4,9 +4,12 @@
 mod cli;
 mod corpus;
 mod limits;
+mod logs;
+mod omissions;
 mod own_formats;
 mod reformatted;
 mod rules;
+mod runners;
 mod rust;
 
 use std::io::Write;
@@ -45,7 +48,7 @@ fn records(name: &str) -> Vec<Record> {
 }
 
 fn all_records() -> Vec<Record> {
-    ["printed", "pasted", "edges", "rust", "mlir", "autograph"]
+    ["printed", "pasted", "edges", "rust", "runners", "mlir", "autograph"]
         .into_iter()
         .flat_map(records)
         .collect()

@@ -1,8 +1,8 @@
 //! Go's panics and fatal errors.
 
 use super::tree::{self, Relation};
-use crate::parse::scan::lines::{Lines, RawLine};
-use crate::parse::scan::message;
+use crate::parse::scan::lines::{LONG_MESSAGE, Lines, MAX_GAP, RawLine};
+use crate::parse::scan::message::{self, is_log_record};
 use crate::parse::scan::{Builtin, Family};
 use crate::parse::text::{
     self, dedent, digits, final_parentheses, indent, is_blank, trailing_number,
@@ -29,8 +29,15 @@ fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
     let mut above = stack.above().take_while(|(_, line)| !is_goroutine(line)).peekable();
     let set_apart = above.peek().is_some_and(|(_, line)| is_blank(line));
     let failure = above.find(|(_, line)| failure(line).is_some()).filter(|_| set_apart);
+    if failure.is_none()
+        && set_apart
+        && stack.above().take_while(|(_, it)| !is_goroutine(it) && !is_log_record(it)).count()
+            == MAX_GAP
+    {
+        stack.left_out(LONG_MESSAGE);
+    }
     // With no failure above it, a running goroutine is what `debug.Stack` prints.
-    failure.map(|(at, _)| at).or(header.ends_with("[running]:").then_some(stack))
+    failure.map(|(at, _)| at).or(header.contains(" [running").then_some(stack))
 }
 
 fn is_goroutine(line: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Java's stack traces, with their causes and suppressed exceptions.
 
 use super::tree::{self, Relation, Tree};
-use crate::parse::scan::lines::{Lines, RawLine, find};
+use crate::parse::scan::lines::{LONG_MESSAGE, Lines, MAX_GAP, RawLine, UNKNOWN_LINE, find};
 use crate::parse::scan::margin::Margin;
 use crate::parse::scan::message::{self, Step, is_log_record};
 use crate::parse::scan::{Builtin, Family};
@@ -29,7 +29,9 @@ fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
     let above = above.take_while(|(_, line)| frame(line).is_none());
     // Later lines of a message can look like a header, so the surest wins, and then the nearest.
     let mut best: Option<(Sign, Lines<'_>)> = None;
+    let mut count = 0;
     for (at, line) in above {
+        count += 1;
         if let Some((sign, _)) = header(line)
             && best.is_none_or(|(surest, _)| sign < surest)
         {
@@ -40,6 +42,9 @@ fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
         }) {
             break;
         }
+    }
+    if count == MAX_GAP && best.is_none() {
+        raw.lines(0).left_out(LONG_MESSAGE);
     }
     best.map(|(_, at)| at)
 }
@@ -130,6 +135,12 @@ fn exception<'a>(text: &'a str, lines: &mut Lines<'a>, margin: usize) -> Option<
     });
     let mut frames: Vec<Frame> = std::iter::from_fn(|| lines.take(frame)).collect();
     frames.reverse();
+    if lines
+        .peek()
+        .is_some_and(|line| indent(line) > margin && line.trim_ascii_start().starts_with("at "))
+    {
+        lines.left_out(UNKNOWN_LINE);
+    }
     lines.skip(is_elision);
     Some(Trace::new(kind, message, frames))
 }

@@ -5,6 +5,8 @@ mod go;
 mod java;
 mod javascript;
 mod python;
+mod report;
+mod ruby;
 mod rust;
 mod tree;
 
@@ -17,6 +19,7 @@ const LISTS: &[&[Builtin]] = &[
     python::FORMATS,
     javascript::FORMATS,
     &[java::FORMAT],
+    ruby::FORMATS,
     &[go::FORMAT, blocks::AUTOGRAPH, blocks::MLIR],
 ];
 

@@ -1,17 +1,26 @@
-//! Bytes to whole lines of text, without colour codes, carriage returns or a byte order mark.
+//! Bytes to whole lines of text as the program printed them, without what a terminal, a log or a
+//! web page added.
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr3, memrchr};
+use memchr::{memchr, memchr3, memmem, memrchr};
+
+use super::margin::Margin;
+use super::records::{PACKED, unpack};
+use crate::parse::text::{digits, is_blank};
 
 /// A longer line loses its end, so that input with no line breaks needs no more memory than this.
 const MAX_LINE: usize = 4 << 20;
 
 const ESCAPE: u8 = 0x1b;
 
-/// Text copied from a web page may be indented with these.
+/// Text copied from a web page may have these in place of its spaces.
 const NO_BREAK_SPACE: char = '\u{a0}';
 const NO_BREAK_SPACE_START: u8 = 0xc2;
+
+/// Part of the `At line:1 char:1` that starts the block which Windows PowerShell puts under the
+/// first line of a program's standard error.
+const POWERSHELL_PLACE: &str = " char:";
 
 /// The text received and not yet discarded.
 #[derive(Default)]
@@ -25,6 +34,10 @@ pub(crate) struct Input {
     /// Where each line starts that lost its end.
     shortened: Vec<usize>,
     started: bool,
+    /// Some line has been neither blank nor a JSON object.
+    has_plain_line: bool,
+    /// How many more lines PowerShell's block may have, if one is open.
+    powershell_lines: usize,
 }
 
 impl Input {
@@ -90,15 +103,81 @@ impl Input {
         // Checking is several times faster than converting, and nearly always enough.
         let lines =
             str::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
-        let mut rest = &*lines;
-        while let Some(at) = memchr3(ESCAPE, b'\r', NO_BREAK_SPACE_START, rest.as_bytes()) {
-            let start = memrchr(b'\n', &rest.as_bytes()[..at]).map_or(0, |end| end + 1);
-            let end = memchr(b'\n', &rest.as_bytes()[at..]).map_or(rest.len(), |end| at + end);
-            self.text.push_str(&rest[..start]);
-            self.append_line(rest[start..end].trim_end_matches('\r'));
-            rest = &rest[end..];
+        // Most text needs no change, and is copied in bulk from one line that may to the next.
+        let bytes = lines.as_bytes();
+        let searches: [&dyn Fn(&[u8]) -> Option<usize>; 4] = [
+            &|text| memchr3(ESCAPE, b'\r', NO_BREAK_SPACE_START, text),
+            &|text| memmem::find(text, PACKED[0].as_bytes()),
+            &|text| memmem::find(text, PACKED[1].as_bytes()),
+            &|text| memmem::find(text, POWERSHELL_PLACE.as_bytes()),
+        ];
+        let search = |index: usize, from: usize| {
+            searches[index](&bytes[from..]).map_or(bytes.len(), |at| from + at)
+        };
+        let mut hits: [usize; 4] = std::array::from_fn(|index| search(index, 0));
+        let mut done = 0;
+        while done < bytes.len() {
+            for (index, hit) in hits.iter_mut().enumerate().filter(|(_, hit)| **hit < done) {
+                *hit = search(index, done);
+            }
+            let reads_every_line = !self.has_plain_line || self.powershell_lines > 0;
+            let at = if reads_every_line {
+                done
+            } else {
+                hits.into_iter().fold(bytes.len(), usize::min)
+            };
+            if at == bytes.len() {
+                break;
+            }
+            let start = memrchr(b'\n', &bytes[done..at]).map_or(done, |end| done + end + 1);
+            let end = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |end| at + end);
+            self.text.push_str(&lines[done..start]);
+            let may_pack = reads_every_line || hits[1].min(hits[2]) < end;
+            self.append_record(
+                lines[start..end].trim_end_matches('\r'),
+                may_pack,
+                end < bytes.len(),
+            );
+            done = (end + 1).min(bytes.len());
         }
-        self.text.push_str(rest);
+        self.text.push_str(&lines[done..]);
+    }
+
+    /// Appends the lines that one line of the input stands for.
+    fn append_record(&mut self, line: &str, may_pack: bool, has_break: bool) {
+        if self.is_in_powershell_block(line) {
+            return;
+        }
+        let Some(lines) = may_pack.then(|| unpack(line, !self.has_plain_line)).flatten() else {
+            self.has_plain_line = self.has_plain_line || !is_blank(line);
+            self.append_line(line);
+            return self.text.extend(has_break.then_some('\n'));
+        };
+        // syslog's prefix alone does not make a log one of JSON.
+        self.has_plain_line = self.has_plain_line || !Margin::known(line).1.starts_with('{');
+        for line in &lines {
+            // Docker wraps the JSON records of the program that it runs.
+            let inner = line.contains(PACKED[0]).then(|| unpack(line, false)).flatten();
+            for line in inner.as_deref().unwrap_or(std::slice::from_ref(line)) {
+                self.append_line(line.trim_end_matches('\r'));
+                self.text.push('\n');
+            }
+        }
+    }
+
+    /// The block quotes the command on lines that start with `+`, and ends with a blank line.
+    fn is_in_powershell_block(&mut self, line: &str) -> bool {
+        const MAX_LINES: usize = 12;
+        let column = line.strip_prefix("At ").and_then(|place| place.rsplit_once(POWERSHELL_PLACE));
+        let is_place = column.is_some_and(|(_, column)| digits(column) == column.trim_end().len());
+        let is_inside =
+            self.powershell_lines > 0 && (line.is_empty() || line.starts_with(['+', ' ']));
+        self.powershell_lines = match () {
+            () if is_place => MAX_LINES,
+            () if is_inside && !is_blank(line) => self.powershell_lines - 1,
+            () => 0,
+        };
+        is_place || is_inside
     }
 
     fn append_line(&mut self, line: &str) {
@@ -106,6 +185,14 @@ impl Input {
         let text = line.trim_start_matches([' ', NO_BREAK_SPACE]);
         let indent = line[..line.len() - text.len()].chars().count();
         self.text.extend(std::iter::repeat_n(' ', indent));
+        // Among ordinary spaces, a lone no-break space is the message's own, as in a French price.
+        let spaced;
+        let text = if text.contains(NO_BREAK_SPACE) && is_from_web_page(line) {
+            spaced = text.replace(NO_BREAK_SPACE, " ");
+            &spaced
+        } else {
+            text
+        };
         if memchr(ESCAPE, text.as_bytes()).is_none() {
             return self.text.push_str(text);
         }
@@ -114,4 +201,11 @@ impl Input {
         let length = self.text[start..].trim_end_matches('\r').len();
         self.text.truncate(start + length);
     }
+}
+
+/// A web page has no-break spaces in place of all spaces, or of every other one in a run.
+fn is_from_web_page(line: &str) -> bool {
+    !line.contains(' ')
+        || line.starts_with(NO_BREAK_SPACE)
+        || [" \u{a0}", "\u{a0} ", "\u{a0}\u{a0}"].iter().any(|pair| line.contains(pair))
 }

@@ -29,6 +29,7 @@ pub(crate) enum Family {
     Python,
     JavaScript,
     Rust,
+    Ruby,
     Java,
     Go,
     /// Stacks that are printed as part of a message, and so never end one: AutoGraph's and MLIR's.

@@ -5,6 +5,7 @@ mod input;
 pub(super) mod lines;
 pub(super) mod margin;
 pub(super) mod message;
+mod records;
 mod scanner;
 mod table;
 

@@ -1,13 +1,12 @@
 //! V8's stacks, with the causes and members that Node prints under them.
 
+use super::stack::{frame, header, header_start, looks_like_frame, sure_header};
 use crate::language::NODE;
 use crate::parse::formats::tree::{self, Relation, Tree};
-use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine, find};
-use crate::parse::scan::message;
+use crate::parse::scan::lines::{LONG_MESSAGE, Lines, MAX_GAP, RawLine, UNKNOWN_LINE, find};
+use crate::parse::scan::message::{self, is_log_record};
 use crate::parse::scan::{Builtin, Family};
-use crate::parse::text::{
-    self, dedent, final_parentheses, indent, is_blank, trailing_number, type_and_message,
-};
+use crate::parse::text::{dedent, indent, is_blank, trailing_number};
 use crate::{Frame, Trace};
 
 pub(super) const FORMAT: Builtin = Builtin {
@@ -24,20 +23,62 @@ const ERRORS: &str = "[errors]: [";
 /// How much further than its header an error's frames are indented.
 const FRAME_INDENT: usize = 4;
 
+/// How many lines of text may stand on either side of a stack that a message quotes.
+const MAX_QUOTED_TEXT: usize = 10;
+
 fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
     locate_frames(raw).or_else(|| locate_stackless(raw))
 }
 
 fn locate_frames(raw: RawLine<'_>) -> Option<Lines<'_>> {
     let first = raw.lines(find(raw.text, "    at ").or_else(|| find(raw.text, "  at "))?);
-    let file = frame(first.peek()?)?.file;
+    let in_script = frame(first.peek()?)?.file.as_deref().is_some_and(is_script);
     // A header may be indented less than its frames suggest, as in a logged object.
     let (margin, nesting) = first.margin.without_indent();
     let above = Above::new(raw.lines_with(margin, ""), |line| frame(line).is_some());
     let (index, line) = under_banner(&above, |line| sure_header(without_ref(line)).is_some())
         .or_else(|| introduced(&above, nesting))
-        .or_else(|| nearest_header(&above, file.as_deref().is_some_and(is_script)))?;
+        .or_else(|| {
+            let nearest = nearest_header(&above, in_script)?;
+            Some(quoting_header(&above, nearest, first).unwrap_or(nearest))
+        })
+        .or_else(|| {
+            first.left_out(why_headless(&above).filter(|_| in_script)?);
+            None
+        })?;
     Some(above.raws[index].lines_with(first.margin, line))
+}
+
+/// The header of an error whose message quotes the stack that `nearest` heads, as in
+/// `new Error("failed:\n" + inner.stack)`. A second stack with no header gives it away.
+fn quoting_header<'a>(
+    above: &Above<'a>,
+    (nearest, line): (usize, &str),
+    frames: Lines<'_>,
+) -> Option<(usize, &'a str)> {
+    let upwards = above.candidates().rev().skip_while(|(index, _)| *index >= nearest);
+    let mut near = upwards.take(MAX_QUOTED_TEXT);
+    let outer = near.find(|(_, line)| header_start(line) == Some(0))?;
+    (!quotes_error(sure_header(line)?.1) && own_frames(frames, 0).is_some()).then_some(outer)
+}
+
+/// Whether a line heads a stack that is no error's: a warning's, that of `console.trace`, or the one
+/// that Node adds under `Emitted 'error' event at:` or `Thrown at:`.
+fn heads_other_stack(line: &str) -> bool {
+    line.contains("Warning") || line.contains("Trace") || line.trim_ascii_end().ends_with(" at:")
+}
+
+/// Why frames have no header, if they are an error's and not, say, those of a warning.
+fn why_headless(above: &Above<'_>) -> Option<&'static str> {
+    let own = &above.lines[above.taken..];
+    let mut near = own.iter().rev().take(MAX_QUOTED_TEXT);
+    if near.any(|line| heads_other_stack(line)) {
+        return None;
+    }
+    let interrupts = above.stop_is_taken
+        && (1..=MAX_QUOTED_TEXT).contains(&own.len())
+        && !above.lines.iter().any(|line| is_blank(line) || *line == "}");
+    interrupts.then_some(UNKNOWN_LINE).or((own.len() == MAX_GAP).then_some(LONG_MESSAGE))
 }
 
 /// The lines among which a header is sought, in text order.
@@ -50,6 +91,8 @@ struct Above<'a> {
     taken: usize,
     /// The line at which the search stopped.
     stop: Option<&'a str>,
+    /// That line is the last of the trace before.
+    stop_is_taken: bool,
 }
 
 impl<'a> Above<'a> {
@@ -63,6 +106,7 @@ impl<'a> Above<'a> {
         for (at, line) in from.above() {
             if above.taken == BANNER_LINES || is_stop(line) {
                 above.stop = Some(line);
+                above.stop_is_taken = at.raw.start < floor && above.taken == 0;
                 break;
             }
             above.taken += usize::from(at.raw.start < floor);
@@ -150,7 +194,10 @@ fn nearest_header<'a>(above: &Above<'a>, in_script: bool) -> Option<(usize, &'a 
     });
     named.or_else(|| {
         // Any name will do for a class of error, if the frame is plainly JavaScript's.
-        let (index, line) = above.candidates().next_back().filter(|_| in_script)?;
+        let (index, line) =
+            above.candidates().next_back().filter(|(_, line)| in_script && !is_log_record(line))?;
+        // A lone word under more lines than were searched is rather the end of a long message.
+        (line.contains(':') || above.lines.len() < MAX_GAP).then_some(())?;
         kind(line).filter(|kind| !kind.ends_with("Warning")).map(|_| (index, line))
     })
 }
@@ -177,57 +224,13 @@ fn is_script(file: &str) -> bool {
     NODE.runtime_files.iter().any(|start| file.starts_with(start)) || NODE.has_file(file)
 }
 
-/// Where the first word that ends in `Error` or `Exception`, and heads a message, starts.
-fn header_start(line: &str) -> Option<usize> {
-    let end = memchr::memchr_iter(b'E', line.as_bytes()).find(|&at| {
-        let rest =
-            line[at..].strip_prefix("Error").or_else(|| line[at..].strip_prefix("Exception"));
-        rest.is_some_and(|rest| after_type(after_code(rest)).is_some() || rest == "] {")
-    })?;
-    let in_word = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '$');
-    Some(line[..end].trim_end_matches(in_word).len())
-}
-
-/// Skips ` [CODE]`.
-fn after_code(text: &str) -> &str {
-    let code = text.strip_prefix(" [").and_then(|code| {
-        let end = code.bytes().position(|byte| matches!(byte, b']' | b'['))?;
-        code[end..].strip_prefix(']')
-    });
-    code.unwrap_or(text)
-}
-
-/// The start of the message, if `text` can follow a type.
-fn after_type(text: &str) -> Option<&str> {
-    let alone = is_blank(text.strip_prefix(':').unwrap_or(text));
-    text.strip_prefix(": ").or(alone.then_some(""))
-}
-
-/// Splits `Type [CODE]: message`.
-fn header(line: &str) -> Option<(&str, &str)> {
-    let word = line.bytes().position(|byte| matches!(byte, b' ' | b':')).unwrap_or(line.len());
-    type_and_message(&line[..word])?;
-    let rest = after_code(&line[word..]);
-    Some((&line[..line.len() - rest.len()], after_type(rest)?))
-}
-
-/// Splits a line that is known to be a header, and so may have a name of several words.
-fn sure_header(line: &str) -> Option<(&str, &str)> {
-    header(line).or_else(|| {
-        let (name, rest) = line.split_at(line.find(':')?);
-        let is_name = name.starts_with(char::is_alphabetic)
-            && name.chars().all(|letter| letter.is_alphanumeric() || letter == ' ');
-        is_name.then_some((name, after_type(rest)?))
-    })
-}
-
 /// Skips the `<ref *1> ` of an error that refers to itself.
 fn without_ref(text: &str) -> &str {
     let marked = text.strip_prefix("<ref *").and_then(|rest| rest.split_once("> "));
     marked.map_or(text, |(_, text)| text)
 }
 
-fn read(lines: &mut Lines<'_>) -> Option<Trace> {
+pub(super) fn read(lines: &mut Lines<'_>) -> Option<Trace> {
     let (root, has_properties) = error(lines.peek()?, lines, 0)?;
     let mut tree = Tree::new(root);
     if has_properties {
@@ -246,7 +249,7 @@ fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Tr
     let (kind, first) = sure_header(text).filter(|(kind, _)| !kind.ends_with(','))?;
     lines.advance();
     let mut later = Vec::new();
-    let (mut may_quote, mut quoted_until) = (false, 0);
+    let (mut may_quote, mut quoted_until) = (quotes_error(first), 0);
     loop {
         let line = lines.peek()?;
         if lines.raw.start >= quoted_until && frame(line).is_some() {
@@ -254,10 +257,14 @@ fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Tr
             quoted_until = own;
         }
         // The value was no error, and this is what comes after it.
-        if later.len() == MAX_GAP || (nesting > 0 && indent(line) < nesting && !is_blank(line)) {
+        if nesting > 0 && indent(line) < nesting && !is_blank(line) {
             return None;
         }
-        may_quote = may_quote || header_start(line).is_some() || ends_in_banner(&later);
+        if later.len() == MAX_GAP {
+            lines.left_out(LONG_MESSAGE);
+            return None;
+        }
+        may_quote = may_quote || quotes_error(line) || ends_in_banner(&later);
         later.push(dedent(line, nesting));
         lines.advance();
     }
@@ -267,19 +274,43 @@ fn error<'a>(text: &'a str, lines: &mut Lines<'a>, nesting: usize) -> Option<(Tr
     Some((trace, has_properties))
 }
 
+fn quotes_error(message: &str) -> bool {
+    header_start(message).is_some()
+}
+
 /// Where an error's own frames start, if those at `lines` are quoted in its message.
 ///
-/// A failed command's message ends in its output, so a blank line and no header precede them.
-fn own_frames(lines: Lines<'_>, nesting: usize) -> Option<usize> {
-    let mut after_blank = false;
-    for (at, line) in lines.below() {
+/// No header precedes them. They follow more of the message, such as the blank line that ends a
+/// failed command's output, or else the frame with which Node starts every stack.
+fn own_frames(mut lines: Lines<'_>, nesting: usize) -> Option<usize> {
+    let is_own = |line: &str| indent(line) == nesting + FRAME_INDENT && frame(line).is_some();
+    let mut run: Vec<(usize, &str)> = Vec::new();
+    while let Some(line) = lines.peek().filter(|line| is_own(line) && run.len() < MAX_GAP) {
+        run.push((lines.raw.start, line.trim_ascii().trim_end_matches([' ', '{', ','])));
+        lines.advance();
+    }
+    let is_bottom = |text: &str| {
+        text.contains("node:internal/main/")
+            || (text.contains("node:") && run.last().is_some_and(|(_, last)| text == *last))
+    };
+    if let Some(pair) = run.windows(2).rev().find(|pair| is_bottom(pair[0].1)) {
+        return Some(pair[1].0);
+    }
+    let (mut after_blank, mut may_go_on) = (false, true);
+    let below = lines.peek().map(|line| (lines, line)).into_iter().chain(lines.below());
+    for (count, (at, line)) in below.enumerate() {
         let (depth, text) = (indent(line), line.trim_ascii());
-        if after_blank && depth == nesting + FRAME_INDENT && frame(line).is_some() {
+        if (after_blank || (may_go_on && count > 0)) && is_own(line) {
             return Some(at.raw.start);
         }
         after_blank = text.is_empty();
+        may_go_on &= count < MAX_QUOTED_TEXT
+            && depth <= nesting
+            && !(text.starts_with("Node.js v") || heads_other_stack(text) || is_log_record(text));
         let is_header = || header(text).is_some() || header_start(text).is_some();
-        if !after_blank && (depth < nesting || (depth == nesting && is_header())) {
+        // A lone word has the shape of a header too.
+        let is_word = may_go_on && !text.contains(':') && !quotes_error(text);
+        if !after_blank && (depth < nesting || (depth == nesting && is_header() && !is_word)) {
             break;
         }
     }
@@ -332,9 +363,11 @@ fn frames(lines: &mut Lines<'_>, frames: &mut Vec<Frame>, nesting: usize) -> boo
         if let Some(frame) = frame(line) {
             frames.push(frame);
         } else if indent(line) < nesting + FRAME_INDENT
-            || !(text.starts_with("at ") || text.starts_with("... "))
+            || !(looks_like_frame(line) || text.starts_with("... "))
         {
             break;
+        } else if looks_like_frame(line) {
+            lines.left_out(UNKNOWN_LINE);
         }
         lines.advance();
         if text.ends_with(" {") {
@@ -342,6 +375,15 @@ fn frames(lines: &mut Lines<'_>, frames: &mut Vec<Frame>, nesting: usize) -> boo
         }
     }
     false
+}
+
+/// From this indentation on, Node may print `[TypeError]` or `[Array]` in place of a value.
+const STUB_NESTING: usize = 6;
+
+fn is_stub(value: &str) -> bool {
+    let value = value.trim_start_matches(['[', ' ']);
+    let name = value.split_once(']').map_or("", |(name, _)| name);
+    name == "Array" || (name.ends_with("Error") && !name.contains([' ', ':']))
 }
 
 /// Reads up to the brace that closes the root's properties. Nesting shows in the indentation alone.
@@ -359,13 +401,23 @@ fn properties(lines: &mut Lines<'_>, tree: &mut Tree) {
             tree.close(nesting);
             lists.truncate(lists.partition_point(|items| *items <= nesting));
             let own = nesting == tree.indent() + 2;
-            let nested = match text.strip_prefix(CAUSE) {
+            // Node leaves the brackets off a property that was assigned, as in `error.cause = inner`.
+            let value_of = |keys: [&str; 2]| {
+                keys.iter().find_map(|key| text.strip_prefix(key)).filter(|_| own)
+            };
+            let errors = value_of(["[errors]: ", "errors: "]);
+            let nested = match value_of([CAUSE, "cause: "]) {
                 _ if lists.last() == Some(&nesting) => Some((Relation::Member, text)),
-                Some(value) if own => Some((Relation::Cause, value)),
+                Some(value) => Some((Relation::Cause, value)),
                 _ => None,
             };
-            if own && text == ERRORS {
+            let is_stub = |value: &str| nesting >= STUB_NESTING && is_stub(value);
+            if errors == Some("[") {
                 lists.push(nesting + 2);
+            } else if nested.map(|(_, value)| value).or(errors).is_some_and(is_stub) {
+                lines.left_out("Node printed only the name of an error that is nested this deep");
+            } else if errors.is_some_and(|list| list.starts_with("[ [") && list.contains("Error")) {
+                lines.left_out("a list of errors on one line was not understood");
             } else if let Some((link, value)) = nested
                 && let Some((error, _)) = error(value, lines, nesting)
             {
@@ -377,43 +429,4 @@ fn properties(lines: &mut Lines<'_>, tree: &mut Tree) {
         }
     }
     lines.expect_more();
-}
-
-/// Reads `at NAME (LOCATION)` or `at LOCATION`.
-fn frame(line: &str) -> Option<Frame> {
-    let text = line.trim_ascii().strip_prefix("at ").filter(|_| indent(line) > 0)?;
-    let text = text.strip_suffix(" {").or_else(|| text.strip_suffix(',')).unwrap_or(text);
-    let text = text.strip_prefix("async ").filter(|rest| !is_parenthesised(rest)).unwrap_or(text);
-    if !text.ends_with(')') {
-        return location(text);
-    }
-    // A path with an unbalanced parenthesis leaves only the first ` (` to go by.
-    let balanced =
-        final_parentheses(text).and_then(|(name, place)| Some((name.strip_suffix(' ')?, place)));
-    let (name, place) = balanced.or_else(|| text[..text.len() - 1].split_once(" ("))?;
-    let name = name.strip_prefix("new ").unwrap_or(name);
-    let alias = name.strip_suffix(']').and_then(|name| name.rsplit_once(" [as "));
-    Some(Frame {
-        function: Some(alias.map_or(name, |(name, _)| name).to_owned()),
-        ..location(place)?
-    })
-}
-
-fn is_parenthesised(text: &str) -> bool {
-    final_parentheses(text).is_some_and(|(before, _)| before.is_empty())
-}
-
-fn location(text: &str) -> Option<Frame> {
-    let text = match text.strip_prefix("eval at ") {
-        Some(origin) => origin.rsplit_once("), ").map_or("<anonymous>", |(_, place)| place),
-        None => text,
-    };
-    let is_index = trailing_number(text, "index ").is_some_and(|(rest, _)| rest.is_empty());
-    if is_index || matches!(text, "<anonymous>" | "native") || text.starts_with("wasm://") {
-        return Some(Frame::default());
-    }
-    let frame = text::place(text).filter(|frame| frame.column.is_some())?;
-    // `at 10:30:15` is a time of day.
-    let hour = frame.file.as_deref()?.rsplit([' ', 'T']).next()?;
-    (hour.len() > 2 || text::digits(hour) < hour.len()).then_some(frame)
 }

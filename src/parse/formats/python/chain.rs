@@ -23,6 +23,7 @@ const SENTENCES: [(Relation, &str); 2] = [
 
 /// How deeply the boxes of groups may nest. They are read by recursion; CPython stops at 10.
 pub(super) const MAX_BOXES: usize = 100;
+pub(super) const DEEP_BOXES: &str = "its groups are nested more than 100 deep";
 
 /// Whether a line is one of the sentences that join a chain.
 pub(super) fn is_sentence(line: &str) -> bool {
@@ -56,6 +57,10 @@ pub(super) fn read<'a>(
     mut exception: impl FnMut(&mut Lines<'a>) -> Trace,
 ) -> Trace {
     let blank = |line| unbox(line).is_some_and(is_blank);
+    let mut above = lines.above().take(3).filter(|(_, line)| depth == 0 && !is_blank(line));
+    if let Some((at, _)) = above.next().filter(|(_, line)| is_sentence(line)) {
+        at.left_out("the exception that led to it could not be read");
+    }
     let mut earlier = VecDeque::new();
     loop {
         let last = exception(lines);

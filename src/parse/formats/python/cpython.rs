@@ -1,8 +1,8 @@
 //! CPython's tracebacks, exception groups, stacks and faulthandler dumps.
 
-use super::chain::{self, HEADER, MAX_BOXES};
+use super::chain::{self, DEEP_BOXES, HEADER, MAX_BOXES};
 use crate::parse::formats::tree;
-use crate::parse::scan::lines::{Lines, RawLine, find};
+use crate::parse::scan::lines::{Lines, RawLine, UNKNOWN_LINE, find};
 use crate::parse::scan::margin::Margin;
 use crate::parse::scan::message::{self, Step};
 use crate::parse::scan::{Builtin, Family};
@@ -25,6 +25,8 @@ pub(super) const GROUP_HEADER: &str = "Exception Group Traceback (most recent ca
 const STACK_HEADER: &str = "Stack (most recent call last):";
 const THREAD_HEADER: &str = "(most recent call first):";
 const FRAME: &str = "  File ";
+/// How a frame's line starts: as printed, with tabs for indentation, and where loguru caught the error.
+const FRAMES: [&str; 3] = [FRAME, "\tFile ", "> File "];
 const FIRST_BORDER: &str = "  +-+---------------- 1 ";
 /// What multiprocessing puts around the traceback that it quotes in a message.
 const QUOTES: &str = "\"\"\"";
@@ -52,7 +54,14 @@ pub(super) fn locate_header(raw: RawLine<'_>) -> Option<Lines<'_>> {
     if header == THREAD_HEADER && below.text.ends_with("  Garbage-collecting") {
         below = below.below()?;
     }
-    let (mut lead, frame) = below.text.split_at(find(below.text, FRAME)?);
+    let frame_start = |raw: RawLine<'_>| FRAMES.iter().find_map(|start| find(raw.text, start));
+    // loguru and Typer leave a blank line under the header.
+    if frame_start(below).is_none()
+        && Margin::known(below.text).1.trim_matches([' ', '\t', '|']).is_empty()
+    {
+        below = below.below()?;
+    }
+    let (mut lead, frame) = below.text.split_at(frame_start(below)?);
     frame_line(frame)?;
     if header == GROUP_HEADER {
         lead = lead.strip_suffix("  | ")?;
@@ -93,7 +102,9 @@ fn is_group_line(lines: Lines<'_>) -> bool {
 }
 
 fn read(lines: &mut Lines<'_>) -> Option<Trace> {
-    let reader = ExceptionReader::new(|_| false);
+    let reader = ExceptionReader::new(|_, _| false);
+    let is_logged = lines.above().next().is_some_and(|(_, line)| message::is_timed(line));
+    lines.raw.window.logged.set(is_logged);
     let trace = match lines
         .take(|line| [STACK_HEADER, THREAD_HEADER].into_iter().find(|header| line == *header))
     {
@@ -115,11 +126,11 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
 pub(super) struct ExceptionReader {
     depth: usize,
     /// Whether a line belongs to a report that the traceback is part of.
-    ends_message: fn(&str) -> bool,
+    ends_message: fn(&Lines<'_>, &str) -> bool,
 }
 
 impl ExceptionReader {
-    pub(super) fn new(ends_message: fn(&str) -> bool) -> Self {
+    pub(super) fn new(ends_message: fn(&Lines<'_>, &str) -> bool) -> Self {
         ExceptionReader { depth: 0, ends_message }
     }
 
@@ -132,13 +143,17 @@ impl ExceptionReader {
         unbox(line, self.depth).or_else(|| (!is_border(line)).then_some(line))
     }
 
-    fn chain(self, lines: &mut Lines<'_>) -> Trace {
+    pub(super) fn chain(self, lines: &mut Lines<'_>) -> Trace {
         let unbox = |line| unbox(line, self.depth);
         chain::read(lines, self.depth, unbox, |lines| self.exception(lines))
     }
 
     /// Reads one exception of a chain, with its members.
     pub(super) fn exception(mut self, lines: &mut Lines<'_>) -> Trace {
+        if self.depth > 0 {
+            // Typer leaves a blank line under each border.
+            lines.skip(is_blank);
+        }
         let header = lines.take(|line| {
             let text = self.content(line)?.trim_ascii_end();
             let text = text.strip_prefix("  + ").unwrap_or(text);
@@ -149,7 +164,7 @@ impl ExceptionReader {
             self = self.deeper();
         }
         let mut trace = Trace { frames: self.frames(lines), ..Trace::default() };
-        let partial = lines.is_partial();
+        let (after_frames, partial) = (*lines, lines.is_partial());
         let named = lines.take(|line| {
             let (kind, first) = type_and_message(self.content(line)?)?;
             (!partial || line.contains(':') || sounds_like_error(kind)).then_some((kind, first))
@@ -161,18 +176,49 @@ impl ExceptionReader {
                 trace.members = self.members(lines);
             }
         }
+        if !trace.kind.as_deref().is_some_and(sounds_like_error)
+            && self.goes_on(after_frames, named.is_some())
+        {
+            after_frames.left_out(UNKNOWN_LINE);
+        }
         trace
+    }
+
+    /// Whether the traceback goes on below a line that seemed to end its frames, as it does when
+    /// another thread prints in the middle of it.
+    fn goes_on(self, from: Lines<'_>, has_type: bool) -> bool {
+        const REACH: usize = 20;
+        // Looking on from every complete traceback would hold it back on a pipe.
+        if from.peek().is_none_or(|line| has_type && is_class_line(self.content(line))) {
+            return false;
+        }
+        let below =
+            from.below().take(REACH).map_while(|(at, line)| Some((at, self.content(line)?)));
+        let mut own = below.take_while(|(at, line)| {
+            !line.contains(RECENT_CALL) && !chain::is_sentence(line) && !starts_exception(*at)
+        });
+        let names_error =
+            |line| type_and_message(line).is_some_and(|(kind, _)| sounds_like_error(kind));
+        own.any(|(_, line)| frame_line(line).is_some() || (!has_type && names_error(line)))
     }
 
     fn frames(self, lines: &mut Lines<'_>) -> Vec<Frame> {
         let mut frames: Vec<Frame> = Vec::new();
         let mut wants_source = false;
+        // loguru and Typer put a blank line after the header and after every entry.
+        let is_empty = |line| self.content(line).is_some_and(is_blank);
+        let is_spaced = lines.peek().is_some_and(is_empty);
+        let is_source = |line: &str| {
+            line.starts_with("    ") || (line.starts_with('\t') && frame_line(line).is_none())
+        };
         while let Some(line) = lines.peek().and_then(|line| self.content(line)) {
             if lines.is_partial() && !(line.ends_with('>') && frame_line(line).is_some()) {
                 lines.skip(|_| indent(line) > 0);
                 break;
             }
-            if line.starts_with("    ") && !frames.is_empty() {
+            if is_spaced && is_blank(line) {
+                // Nothing to read.
+            } else if is_source(line) && !frames.is_empty() {
                 if let Some(frame) = frames.last_mut().filter(|_| wants_source && !is_carets(line))
                 {
                     frame.source = text::source(line);
@@ -211,10 +257,12 @@ impl ExceptionReader {
             }
             if quoting {
                 Step::Text(text)
-            } else if (self.ends_message)(line) || is_outer_box(line, self.depth) {
+            } else if (self.ends_message)(lines, line) || is_outer_box(line, self.depth) {
                 Step::Close
             } else if self.depth > 0 && unbox(line, self.depth).is_some() {
                 if chain::is_sentence(text) { Step::Close } else { Step::Text(text) }
+            } else if is_unittest_rule(lines, text) {
+                Step::Close
             } else if is_banner(lines, text) {
                 Step::Stop
             } else {
@@ -226,8 +274,11 @@ impl ExceptionReader {
     fn members(self, lines: &mut Lines<'_>) -> Vec<Trace> {
         let mut members = Vec::new();
         let inner = self.deeper();
-        let mut opened =
-            self.depth < MAX_BOXES && lines.skip(|line| border(line, self.depth, "+-+-"));
+        let mut opened = lines.skip(|line| border(line, self.depth, "+-+-"));
+        if opened && self.depth == MAX_BOXES {
+            lines.left_out(DEEP_BOXES);
+            return members;
+        }
         while opened {
             let member = inner.chain(lines);
             if member.kind.is_some() || tree::has_frames(&member) {
@@ -278,6 +329,28 @@ fn is_outer_box(line: &str, depth: usize) -> bool {
     (2..2 * depth).contains(&indent(line)) && is_boxed(line)
 }
 
+/// Whether a line starts with a name that is spelled as a class's is, and not as `INFO` or `dtype`.
+fn is_class_line(line: Option<&str>) -> bool {
+    line.and_then(type_and_message).is_some_and(|(kind, _)| {
+        kind.contains('.')
+            || (kind.starts_with(char::is_uppercase) && kind.contains(char::is_lowercase))
+    })
+}
+
+/// Whether a line is the rule that unittest draws above its next failure, or above `Ran 2 tests`.
+pub(super) fn is_unittest_rule(lines: &Lines<'_>, line: &str) -> bool {
+    let next_starts = |starts: &[&str]| {
+        lines.following().peek().is_some_and(|next| starts.iter().any(|it| next.starts_with(it)))
+    };
+    (is_rule(line, b'=') && next_starts(&["FAIL: ", "ERROR: ", "UNEXPECTED SUCCESS: "]))
+        || (is_rule(line, b'-') && next_starts(&["Ran "]))
+}
+
+/// Whether a line is one of unittest's rules, drawn with `fill`.
+pub(super) fn is_rule(line: &str, fill: u8) -> bool {
+    line.len() == 70 && line.bytes().all(|byte| byte == fill)
+}
+
 /// Whether a line announces the traceback under it.
 fn is_banner(lines: &Lines<'_>, line: &str) -> bool {
     const BANNERS: [&str; 6] = [
@@ -296,7 +369,11 @@ fn is_banner(lines: &Lines<'_>, line: &str) -> bool {
 /// Reads `  File "F", line N, in NAME`, a syntax error's with no name, or faulthandler's with no comma.
 pub(super) fn frame_line(line: &str) -> Option<Frame> {
     const LINE: &str = "\", line ";
-    let text = line.strip_prefix(FRAME)?.strip_prefix('"')?.trim_ascii_end();
+    let text = FRAMES
+        .iter()
+        .find_map(|start| line.strip_prefix(start))?
+        .strip_prefix('"')?
+        .trim_ascii_end();
     memchr::memrchr_iter(b'"', text.as_bytes()).find_map(|end| {
         let rest = text[end..].strip_prefix(LINE)?;
         let (number, rest) = match leading_number(rest) {
@@ -333,6 +410,9 @@ fn repeat_last(frames: &mut Vec<Frame>, times: usize, lines: &Lines<'_>) {
     // An allocation costs some bytes beyond those asked for.
     let cost = size_of::<Frame>() + texts.map(|text| text.len() + 24).sum::<usize>();
     let allowance = &lines.raw.window.allowance;
+    if times > allowance.get() / cost {
+        lines.left_out("a frame is repeated too often to hold every copy");
+    }
     let times = times.min(allowance.get() / cost);
     allowance.set(allowance.get() - times * cost);
     frames.extend(std::iter::repeat_n(frame, times));

@@ -92,7 +92,7 @@ fn is_skipped(line: &str) -> bool {
 fn exception(lines: &mut Lines<'_>) -> Trace {
     lines.skip(is_rule);
     if lines.peek().is_some_and(|line| line.ends_with(cpython::GROUP_HEADER)) {
-        return cpython::ExceptionReader::new(is_rule).exception(lines);
+        return cpython::ExceptionReader::new(|_, line| is_rule(line)).exception(lines);
     }
     let name = lines.take(header);
     let frames = match name {

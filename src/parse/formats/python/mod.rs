@@ -5,9 +5,10 @@ mod cpython;
 mod ipython;
 mod pytest;
 mod rich;
+mod unittest;
 
 use crate::parse::scan::Builtin;
 
 /// Where two formats would take the same line, the earlier one does.
 pub(super) const FORMATS: &[Builtin] =
-    &[pytest::FORMAT, ipython::FORMAT, rich::FORMAT, cpython::FORMAT];
+    &[pytest::FORMAT, unittest::FORMAT, ipython::FORMAT, rich::FORMAT, cpython::FORMAT];

@@ -146,7 +146,7 @@ fn is_recursion_remark(line: &str) -> bool {
 /// Reads one exception of a chain.
 fn exception(lines: &mut Lines<'_>) -> Trace {
     if cpython::starts_exception(*lines) || is_unraised(*lines) {
-        return cpython::ExceptionReader::new(ends_failure).exception(lines);
+        return cpython::ExceptionReader::new(|_, line| ends_failure(line)).exception(lines);
     }
     let mut entries = Entries::default();
     let mut ahead = *lines;

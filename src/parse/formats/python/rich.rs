@@ -1,8 +1,11 @@
 //! Rich's boxed tracebacks.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use unicode_width::UnicodeWidthChar;
 
-use super::chain::{self, MAX_BOXES};
+use super::chain::{self, DEEP_BOXES, MAX_BOXES};
 use super::cpython::RECENT_CALL;
 use crate::parse::formats::tree;
 use crate::parse::scan::lines::{Lines, RawLine, find};
@@ -127,7 +130,11 @@ fn members(lines: &mut Lines<'_>, depth: usize) -> Vec<Trace> {
     loop {
         let mut ahead = *lines;
         ahead.skip_while(|line| unbox(line, depth).is_some_and(is_blank));
-        if depth == MAX_BOXES || !ahead.skip(|line| unbox(line, depth).is_some_and(is_member)) {
+        if !ahead.skip(|line| unbox(line, depth).is_some_and(is_member)) {
+            return members;
+        }
+        if depth == MAX_BOXES {
+            ahead.left_out(DEEP_BOXES);
             return members;
         }
         members.push(read(&mut ahead, depth + 1));
@@ -145,9 +152,23 @@ fn rows<'a>(lines: &mut Lines<'a>, depth: usize) -> Vec<&'a str> {
     rows
 }
 
-/// How many columns of a terminal `text` fills.
+/// How many columns of a terminal `text` fills, as Rich counts them.
 fn cells(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().map(cell_width).sum() }
+    // Rich gives no room to any mark, to a skin tone, or to what a zero-width joiner attaches.
+    static ATTACHED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\u{200d}.|[\p{M}\p{Emoji_Modifier}]").expect("the regex is valid")
+    });
+    // Box drawing alone is the usual case, and needs no regex.
+    if text.chars().all(|letter| letter < '\u{300}' || ('\u{2500}'..'\u{2800}').contains(&letter)) {
+        return text.chars().map(cell_width).sum();
+    }
+    // U+FE0F turns a narrow symbol into a wide emoji, as in the warning sign.
+    let bases = text.match_indices('\u{fe0f}').filter_map(|(at, _)| {
+        let mut before = text[..at].chars();
+        before.next_back().filter(|_| before.next_back() != Some('\u{200d}'))
+    });
+    let widened = bases.filter(|base| cell_width(*base) == 1).count();
+    widened + ATTACHED.replace_all(text, "").chars().map(cell_width).sum::<usize>()
 }
 
 fn cell_width(letter: char) -> usize {
@@ -184,7 +205,10 @@ fn joint(previous: &str, row: &str, width: usize, padded: bool) -> Option<&'stat
     if !above.contains(' ') && room < next_cell && cells(above) <= width && word != "in" {
         return Some("");
     }
-    let is_wrapped = padded || cells(above) == width || previous.ends_with(' ');
+    // Rich counts characters, and not cells, to see whether there is room for the space. So a line
+    // of Thai or Hindi, whose marks fill no cell, loses it early.
+    let is_full = cells(above) == width || above.chars().count() >= width;
+    let is_wrapped = padded || is_full || previous.ends_with(' ');
     (is_wrapped && cells(word) >= room).then_some(" ")
 }
 
@@ -231,19 +255,28 @@ fn marked(row: &str) -> Option<&str> {
 
 /// The marked line of a listing, without its indent guides or the locals that stand beside it.
 fn source(listing: &[&str]) -> Option<String> {
-    let row = listing.iter().find(|row| marked(row).is_some())?;
+    let index = listing.iter().position(|row| marked(row).is_some())?;
     let beside = listing.iter().find_map(|row| {
         let corner = row[..row.find("─ locals ")?].rfind(TOP_LEFT)?;
         Some(cells(&row[..corner])).filter(|column| *column > 0)
     });
-    let mut column = 0;
-    let end = row.char_indices().find(|(_, letter)| {
-        let reached = beside.is_some_and(|beside| column >= beside);
-        column += cell_width(*letter);
-        reached
+    let mut rows = listing[index..].iter().map(|row| {
+        let mut column = 0;
+        let end = row.char_indices().find(|(_, letter)| {
+            let reached = beside.is_some_and(|beside| column >= beside);
+            column += cell_width(*letter);
+            reached
+        });
+        &row[..end.map_or(row.len(), |(at, _)| at)]
     });
-    let code = marked(&row[..end.map_or(row.len(), |(at, _)| at)])?;
-    text::source(code.trim_start_matches([' ', '│']))
+    let first = rows.next()?;
+    let code = marked(first)?;
+    // Typer has Rich wrap a long line onto rows that have no number.
+    let gutter = cells(&first[..first.len() - code.len()]);
+    let wrapped = rows.take_while(|row| indent(row) >= gutter && !is_blank(row));
+    let parts = [code].into_iter().chain(wrapped);
+    let parts: Vec<_> = parts.map(|part| part.trim_start_matches([' ', '│']).trim_end()).collect();
+    text::source(&parts.join(" "))
 }
 
 /// Reads the box that holds a syntax error's place, if its file exists, and its line.
