@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 here = Path(__file__).parent
-for name in ["printed", "pasted", "edges", "mlir", "autograph"]:
+for name in ["printed", "pasted", "edges", "rust", "runners", "mlir", "autograph"]:
     with open(here.parent / "tests" / "corpus" / f"{name}.jsonl", encoding="utf-8") as lines:
         for record in map(json.loads, lines):
             folder = here / "corpus" / record["format"]

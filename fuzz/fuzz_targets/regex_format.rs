@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use trytrace::parse::{RegexFormat, find_as};
+use trytrace::parse::{FrameOrder, RegexFormat, find_as};
 
 static FORMATS: LazyLock<[RegexFormat; 3]> = LazyLock::new(|| {
     [
@@ -11,7 +11,7 @@ static FORMATS: LazyLock<[RegexFormat; 3]> = LazyLock::new(|| {
         (r#"File "(?<file>.*)".*\n(?<source>.*)"#, Some("(?s)E(?<message>.{0,40})")),
         (r"(?<column>\d*)", None),
     ]
-    .map(|(frame, header)| RegexFormat::new(frame, header, true).unwrap())
+    .map(|(frame, header)| RegexFormat::new(frame, header, FrameOrder::InnermostFirst).unwrap())
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

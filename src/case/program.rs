@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::keys;
 use crate::language::{Language, Launcher, PYTHON};
-use crate::parse::RegexFormat;
+use crate::parse::{FrameOrder, RegexFormat};
 use crate::paths::shown;
 use crate::problem::{Place, Problem};
 use crate::toml::{self, Node, Table};
@@ -268,10 +268,12 @@ fn read_format(node: &Node) -> Result<TextFormat, Problem> {
     let frame = table
         .read("frame", Node::text)?
         .ok_or_else(|| node.place.problem("a format needs a `frame` regex"))?;
-    let orders = [("outermost-first", false), ("innermost-first", true)];
-    let innermost_first =
-        table.read("order", |order| order.choice("order", &orders))?.unwrap_or(false);
-    match RegexFormat::new(frame, table.read("header", Node::text)?, innermost_first) {
+    let orders = [
+        ("outermost-first", FrameOrder::OutermostFirst),
+        ("innermost-first", FrameOrder::InnermostFirst),
+    ];
+    let order = table.read("order", |order| order.choice("order", &orders))?.unwrap_or_default();
+    match RegexFormat::new(frame, table.read("header", Node::text)?, order) {
         Ok(format) => Ok(TextFormat::Regexes(Arc::new(format))),
         Err(error) => Err(node.place.problem(error.to_string())),
     }

@@ -16,7 +16,7 @@ pub(crate) use embedded::read_message;
 pub use embedded::{autograph, embedded, mlir};
 pub use format::Format;
 pub use omission::Omission;
-pub use regex_format::{RegexFormat, RegexFormatError};
+pub use regex_format::{FrameOrder, RegexFormat, RegexFormatError};
 pub use scan::{Found, Scanner};
 pub(crate) use text::unescape;
 
@@ -25,17 +25,17 @@ use scan::{Builtin, FormatTable};
 
 /// Every trace in `text`, in text order, whatever built-in format each is in.
 pub fn find(text: &str) -> Vec<Found> {
-    Scanner::new().read_all(text).collect()
+    find_with_omissions(text).0
+}
+
+/// As [`find`], with what reading the traces left out.
+pub(crate) fn find_with_omissions(text: &str) -> (Vec<Found>, Vec<Omission>) {
+    Scanner::new().read_all(text)
 }
 
 /// Every trace of one format in `text`, in text order.
 pub fn find_as(format: &dyn Format, text: &str) -> Vec<Trace> {
     format.parse_raw(text).0
-}
-
-/// The traces in `text`, in one format or in any, and what reading them left out.
-pub(crate) fn read(format: Option<&dyn Format>, text: &str) -> (Vec<Trace>, Vec<Omission>) {
-    format.map_or_else(|| traces_and_omissions(Scanner::new(), text), |it| it.parse_raw(text))
 }
 
 /// The built-in format of this name.
@@ -59,7 +59,8 @@ impl Format for Builtin {
 
     /// A built-in format cleans as it reads, which tells a margin from a message more surely.
     fn parse_raw(&self, text: &str) -> (Vec<Trace>, Vec<Omission>) {
-        traces_and_omissions(self.scanner(), text)
+        let (found, omissions) = self.scanner().read_all(text);
+        (found.into_iter().map(|found| found.trace).collect(), omissions)
     }
 }
 
@@ -82,10 +83,10 @@ impl Scanner {
         formats::all().find(|builtin| builtin.name == format).map(Builtin::scanner)
     }
 
-    fn read_all(&mut self, text: &str) -> impl Iterator<Item = Found> {
+    fn read_all(mut self, text: &str) -> (Vec<Found>, Vec<Omission>) {
         self.push(text.as_bytes());
         self.close();
-        std::iter::from_fn(|| self.pop())
+        (std::iter::from_fn(|| self.pop()).collect(), self.take_omissions())
     }
 }
 
@@ -105,9 +106,4 @@ impl Trace {
     pub fn parse(text: &str) -> Option<Trace> {
         find(text).pop().map(|found| found.trace)
     }
-}
-
-fn traces_and_omissions(mut scanner: Scanner, text: &str) -> (Vec<Trace>, Vec<Omission>) {
-    let traces = scanner.read_all(text).map(|found| found.trace).collect();
-    (traces, scanner.take_omissions())
 }

@@ -19,10 +19,11 @@ const HEADER_GROUPS: [&str; 2] = ["type", "message"];
 /// `^` and `$` match at every line, and a regex may span lines with `\n`.
 ///
 /// ```
-/// use trytrace::parse::{RegexFormat, find_as};
+/// use trytrace::parse::{FrameOrder, RegexFormat, find_as};
 ///
 /// let frame = r"^  in (?<function>\w+) \((?<file>.+):(?<line>\d+)\)$";
-/// let format = RegexFormat::new(frame, Some("^oops: (?<message>.*)$"), true)?;
+/// let header = Some("^oops: (?<message>.*)$");
+/// let format = RegexFormat::new(frame, header, FrameOrder::InnermostFirst)?;
 /// let traces = find_as(&format, "oops: no\n  in step (a.toy:4)\n  in main (a.toy:9)\n");
 /// assert_eq!(traces[0].frames[0].function.as_deref(), Some("main"));
 /// # Ok::<(), trytrace::parse::RegexFormatError>(())
@@ -31,7 +32,17 @@ const HEADER_GROUPS: [&str; 2] = ["type", "message"];
 pub struct RegexFormat {
     frame: Regex,
     header: Option<Regex>,
-    innermost_first: bool,
+    order: FrameOrder,
+}
+
+/// The order in which a format prints its frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FrameOrder {
+    /// The call that failed comes last, as in Python.
+    #[default]
+    OutermostFirst,
+    /// The call that failed comes first, as in Java.
+    InnermostFirst,
 }
 
 /// Why [`RegexFormat::new`] refused a regex.
@@ -67,7 +78,7 @@ impl RegexFormat {
     pub fn new(
         frame: &str,
         header: Option<&str>,
-        innermost_first: bool,
+        order: FrameOrder,
     ) -> Result<Self, RegexFormatError> {
         let frame = compile("frame", frame, &FRAME_GROUPS)?;
         if frame.capture_names().flatten().next().is_none() {
@@ -77,7 +88,7 @@ impl RegexFormat {
         Ok(RegexFormat {
             frame,
             header: header.map(|header| compile("header", header, &HEADER_GROUPS)).transpose()?,
-            innermost_first,
+            order,
         })
     }
 
@@ -131,7 +142,7 @@ impl Format for RegexFormat {
             match piece {
                 Piece::Header(trace) => header = Some(trace),
                 Piece::Frames(mut frames) => {
-                    if self.innermost_first {
+                    if self.order == FrameOrder::InnermostFirst {
                         frames.reverse();
                     }
                     traces.push(Trace { frames, ..header.take().unwrap_or_default() });

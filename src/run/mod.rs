@@ -20,7 +20,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::case::{Capture, Classes, Program, ProgramFile, Root, Selector};
 use crate::finding::{Environment, Failure, Row, TestedPackage};
-use crate::language::Launcher;
+use crate::language::{Launcher, NODE};
 use crate::parse::Format;
 use crate::problem::Problem;
 use crate::record::{Record, VERSION};
@@ -139,7 +139,7 @@ impl Runner {
         finished.ensure_ended(program.timeout)?;
 
         if program.capture != Capture::Exception {
-            record.printed = text::printed_traces(program, format, &finished);
+            record.printed = text::printed_traces(program, format, &finished)?;
             record.has_failed = finished.has_failed();
         }
         if record.live.is_none() && record.printed.is_empty() {
@@ -186,6 +186,11 @@ impl Runner {
             Some(Launcher::Cargo) => self.rust.run(job, &scratch, session)?,
             Some(Launcher::Node) => node::run(job, &scratch, session)?,
             Some(Launcher::Probe) => self.python.run_plainly(job, &scratch, session)?,
+            None if job.program.language == NODE => {
+                node::with_packages(job, &scratch, session, |_| {
+                    command::run(job, &scratch, session, &self.python)
+                })?
+            }
             Some(Launcher::Command(_)) | None => {
                 command::run(job, &scratch, session, &self.python)?
             }

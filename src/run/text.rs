@@ -28,30 +28,36 @@ pub(super) fn format_of<'a>(
 }
 
 /// The traces under test: all of them, unless the case picks one.
+///
+/// A trace that was read only in part could pass for a whole one, so it makes the test an error.
 pub(super) fn printed_traces(
     program: &Program,
     format: Option<&dyn Format>,
     finished: &Finished,
-) -> Vec<Printed> {
+) -> Result<Vec<Printed>, Problem> {
     let stream =
         if program.capture == Capture::Stdout { &finished.stdout } else { &finished.stderr };
     let text = String::from_utf8_lossy(stream);
     let printed = |format: &str, trace| Printed { format: format.to_owned(), trace };
-    let mut traces: Vec<Printed> = match format {
+    let (mut traces, omissions): (Vec<Printed>, _) = match format {
         Some(format) => {
-            let found = parse::find_as(format, &text).into_iter();
-            found.map(|trace| printed(format.name(), trace)).collect()
+            let (found, omissions) = format.parse_raw(&text);
+            (found.into_iter().map(|trace| printed(format.name(), trace)).collect(), omissions)
         }
         None => {
-            parse::find(&text).into_iter().map(|found| printed(found.format, found.trace)).collect()
+            let (found, omissions) = parse::find_with_omissions(&text);
+            (found.into_iter().map(|it| printed(it.format, it.trace)).collect(), omissions)
         }
     };
+    if let Some(omission) = omissions.first() {
+        return Err(Problem::new(omission.to_string()));
+    }
     match program.pick {
         Some(Pick::First) => traces.truncate(1),
         Some(Pick::Last) => drop(traces.drain(..traces.len().saturating_sub(1))),
         None => {}
     }
-    traces
+    Ok(traces)
 }
 
 impl Finished {

@@ -1,6 +1,6 @@
 //! Formats of the user's own: the trait, and the table of regexes.
 
-use trytrace::parse::{Format, RegexFormat, find_as};
+use trytrace::parse::{Format, FrameOrder, RegexFormat, find_as};
 use trytrace::{Frame, Trace};
 
 use crate::functions;
@@ -45,8 +45,12 @@ fn a_format_is_given_clean_text() {
 
 #[test]
 fn every_group_is_read() {
-    let format =
-        RegexFormat::new(&format!(r"{FRAME}(\n    (?<source>.*))?"), Some(HEADER), true).unwrap();
+    let format = RegexFormat::new(
+        &format!(r"{FRAME}(\n    (?<source>.*))?"),
+        Some(HEADER),
+        FrameOrder::InnermostFirst,
+    )
+    .unwrap();
     let mut inner = Frame::new("step", "a.toy", 4);
     (inner.column, inner.source) = (Some(7), Some("div(1, 0)".into()));
     assert_eq!(
@@ -60,7 +64,7 @@ fn every_group_is_read() {
 
 #[test]
 fn the_header_may_stand_above_or_below() {
-    let format = RegexFormat::new(FRAME, Some(HEADER), false).unwrap();
+    let format = RegexFormat::new(FRAME, Some(HEADER), FrameOrder::OutermostFirst).unwrap();
     let (a, b, c) = ("  in a (x:1)\n", "  in b (x:2)\n", "  in c (x:3)\n");
     for text in [
         format!("AFault: one\n{a}{b}log\nBFault: two\n{c}"),
@@ -73,14 +77,15 @@ fn the_header_may_stand_above_or_below() {
 
 #[test]
 fn without_a_header_other_text_parts_the_traces() {
-    let format = RegexFormat::new(FRAME, None, false).unwrap();
+    let format = RegexFormat::new(FRAME, None, FrameOrder::OutermostFirst).unwrap();
     let text = "  in a (x:1)\n    source\n  in b (x:2)\nlog\n  in c (x:3)\n";
     assert_eq!(outline(&format, text), [": a b", ": c"]);
 }
 
 #[test]
 fn a_loose_header_does_not_take_frames() {
-    let format = RegexFormat::new(FRAME, Some("^(?<message>.+)$"), false).unwrap();
+    let format =
+        RegexFormat::new(FRAME, Some("^(?<message>.+)$"), FrameOrder::OutermostFirst).unwrap();
     assert_eq!(outline(&format, "oops\n  in a (x:1)\n  in b (x:2)\n"), ["oops: a b"]);
     assert!(outline(&format, "oops\n").is_empty());
 }
@@ -98,7 +103,8 @@ fn a_bad_regex_is_named_with_its_fault() {
             "the `header` regex has a group `file`, which is not one of type, message",
         ),
     ] {
-        let found = RegexFormat::new(frame, header, false).unwrap_err().to_string();
+        let found =
+            RegexFormat::new(frame, header, FrameOrder::OutermostFirst).unwrap_err().to_string();
         assert!(found.starts_with(error), "{found}");
     }
 }

@@ -152,6 +152,10 @@ fn traces_of_any_formats_follow_one_another_in_a_log() {
     for first in &records {
         for _ in 0..4 {
             let second = rng.choice(&records).unwrap();
+            // snafu's backtrace has no heading, so it passes for that of a panic which printed none.
+            if first.id.starts_with("std-none") && second.id.starts_with("snafu-backtrace") {
+                continue;
+            }
             let wanted = [loosely(&first.text), loosely(&second.text)].concat();
             let log = format!("{NOISE}{}INFO restarting\n{}{NOISE}", first.text, second.text);
             differences

@@ -25,13 +25,18 @@ pub(super) fn restore(text: &str) -> String {
 fn left_out(above: &str, line: &str, below: &[String]) -> Option<Vec<String>> {
     let (indent, count) = line.strip_suffix(MARKER)?.split_once("... ")?;
     let count: usize = count.parse().ok()?;
-    let cause = format!("{}[cause]: ", indent.get(2..)?);
+    // A cause that was assigned, as in `error.cause = inner`, has no brackets.
+    let outer = indent.get(2..)?;
+    let is_cause = |line: &str| {
+        line.strip_prefix(outer)
+            .is_some_and(|it| it.starts_with("[cause]: ") || it.starts_with("cause: "))
+    };
     let is_frame = |line: &&str| line.starts_with("at ");
     let shared: Vec<&str> = below
         .iter()
         .rev()
-        .skip_while(|line| !line.starts_with(&cause))
-        .map(|line| line.trim())
+        .skip_while(|line| !is_cause(line))
+        .map(|line| line.trim().trim_end_matches([',', '{', ' ']))
         .skip_while(|line| !is_frame(line))
         .take_while(is_frame)
         .skip_while(|frame| *frame != above.trim())

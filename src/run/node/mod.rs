@@ -4,6 +4,8 @@ mod elision;
 mod loader;
 mod packages;
 
+use std::path::PathBuf;
+
 use super::session::{Scratch, Session};
 use super::{Job, Ran, process};
 use crate::problem::Problem;
@@ -21,27 +23,39 @@ pub(super) fn run(job: Job<'_>, scratch: &Scratch, session: &Session) -> Result<
         .args(host_loader(job, scratch))
         .arg(job.entry_path(scratch))
         .args(job.args(scratch));
-    let packages = packages_in_reach(job.program.folder());
-    if !packages.is_empty() {
-        // One level above the program, so that a `node_modules` among its `files` comes first.
-        let modules = scratch.folder.join(MODULES);
-        packages::link(&packages, &modules, session)?;
-        // A program on disk is not under that folder.
-        if !job.program.env.contains_key("NODE_PATH") {
+    with_packages(job, scratch, session, |modules| {
+        // A program on disk is not under the folder that holds `modules`.
+        if let Some(modules) = modules.filter(|_| !job.program.env.contains_key("NODE_PATH")) {
             let inherited = std::env::var_os("NODE_PATH");
             let folders = inherited.iter().flat_map(std::env::split_paths);
             let path = std::env::join_paths([modules].into_iter().chain(folders));
             command.envs(path.map(|path| ("NODE_PATH", path)));
         }
+        Ok(process::run(command, job.program.timeout, scratch, session)?.into())
+    })
+}
+
+/// Links the host's packages into `../node_modules`, as seen from the scratch folder, and calls
+/// `launch` with that folder if there are any. The `mocha` preset finds Mocha there.
+pub(super) fn with_packages(
+    job: Job<'_>,
+    scratch: &Scratch,
+    session: &Session,
+    launch: impl FnOnce(Option<PathBuf>) -> Result<Ran, Problem>,
+) -> Result<Ran, Problem> {
+    let packages = packages_in_reach(job.program.folder());
+    // One level above the program, so that a `node_modules` among its `files` comes first.
+    let modules = (!packages.is_empty()).then(|| scratch.folder.join(MODULES));
+    if let Some(modules) = &modules {
+        packages::link(&packages, modules, session)?;
     }
-    let mut finished = process::run(command, job.program.timeout, scratch, session)?;
-    finished.edit_output(elision::restore);
+    let mut ran = launch(modules)?;
+    ran.finished.edit_output(elision::restore);
     let folder_of = |name: &str| {
         let among_files = Some(scratch.work().join(MODULES).join(name)).filter(|own| own.exists());
         let folder = among_files.or_else(|| packages.get(name).cloned())?;
         Some((name.to_owned(), vec![folder]))
     };
-    let mut ran = Ran::from(finished);
     ran.record.roots.packages = job.classes.package_names().filter_map(folder_of).collect();
     Ok(ran)
 }

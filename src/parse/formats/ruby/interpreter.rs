@@ -91,7 +91,7 @@ fn exception(lines: &mut Lines<'_>, is_reversed: bool) -> Option<Trace> {
         match header(line) {
             Some(_) if saw_log => Step::Stop,
             Some(_) => Step::Close,
-            None if is_among_frames(line) => Step::Close,
+            None if is_among_frames(line) || line.starts_with("\tfrom ") => Step::Close,
             None => Step::Text(line),
         }
     });
