@@ -32,17 +32,28 @@ pub(crate) mod autograph {
     }
 }
 
-/// XLA prints absolute paths without their leading slash, as in `code/train.py:3:0`.
+/// XLA cuts off the folder that all the paths of a stack share. That is often just the leading
+/// slash, as in `code/train.py:3:0`, and is more if the project and the interpreter lie close.
 pub(crate) mod xla {
     use std::path::{Path, PathBuf};
 
-    /// The full path that XLA may have meant by `printed`.
-    pub(crate) fn full_path(printed: &str) -> Option<PathBuf> {
-        printed.contains('/').then(|| Path::new("/").join(printed))
+    use crate::language::PYTHON;
+
+    /// The full paths that XLA may have meant by `printed`, in a stack with a file in one of `near`.
+    pub(crate) fn full_paths<'p>(
+        printed: &str,
+        near: impl Iterator<Item = &'p PathBuf>,
+    ) -> impl Iterator<Item = PathBuf> {
+        let shared =
+            near.flat_map(|folder| folder.ancestors()).filter(move |_| PYTHON.has_file(printed));
+        let cuts =
+            [Path::new("/")].into_iter().chain(shared).filter(move |_| printed.contains('/'));
+        cuts.map(move |cut| cut.join(printed))
     }
 
-    /// The part of `path` that is there however it was printed.
-    pub(crate) fn printed_path(path: &str) -> &str {
-        path.trim_start_matches('/')
+    /// What may be left of `path` after the cut, the longest first.
+    pub(crate) fn printed_paths(path: &str) -> impl Iterator<Item = &str> {
+        let tails = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
+        [path].into_iter().chain(tails)
     }
 }

@@ -133,9 +133,20 @@ fn stacks_that_only_a_message_holds_are_understood() {
             .write(&format!("cases/keras/{name}.py"), format!("import tensorflow as tf\n{source}"));
         project.write(&format!("cases/keras/{name}.toml"), format!("program = '{name}.py'"));
     }
-    Ran::of(&mut project.command_with_packages("run --update")).exits(0);
+    let ran = Ran::of(&mut project.command_with_packages("run --update --format json"));
+    let tests = ran.exits(0).tests();
     let snapshot = project.read("snapshots/keras/compiled@on.snap");
     assert!(snapshot.contains("      cases/keras/compiled.py, in step"), "{snapshot}");
+
+    // With the interpreter beside the project, XLA cuts their shared folder off every path.
+    #[cfg(unix)]
+    {
+        let python = std::path::Path::new(tests[0]["environment"]["interpreter"].as_str().unwrap());
+        let environment = python.ancestors().nth(2).unwrap();
+        std::os::unix::fs::symlink(environment, project.path("../env")).unwrap();
+        let python = project.root().with_file_name("env").join("bin/python");
+        Ran::of(project.command("run --filter compiled --python").arg(python)).exits(0);
+    }
 }
 
 #[test]

@@ -80,7 +80,8 @@ fn stored_suites_still_pass_unchanged() {
     for path in files_under("tests/formats") {
         project.copy(path.strip_prefix(REPOSITORY).unwrap().to_str().unwrap());
     }
-    Ran::of(project.command("run tests/formats/1/cases").env("CI", "true"))
-        .exits(0)
-        .says("4 passed");
+    for (format, summary) in [(1, "4 passed"), (2, "3 passed")] {
+        let mut run = project.command(&format!("run tests/formats/{format}/cases"));
+        Ran::of(run.env("CI", "true")).exits(0).says(summary);
+    }
 }

@@ -1,6 +1,7 @@
 //! Puts labels such as `[scratch]` in place of the folders that a message names.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -18,23 +19,40 @@ pub(super) fn labelled(text: &str, roots: &Roots) -> String {
     for (folder, label) in scratch.chain(temp).chain(bases) {
         text = replace_folder(&text, folder, label);
     }
+    // While a `preload` is imported, the session's folder is its temporary folder.
+    if let Some(session) = session_folder(roots) {
+        // The probe and the folders of other runs are left to `without_random_names`.
+        let is_preloads = |_: &str, rest: &str| {
+            let name = rest.get(1..).unwrap_or_default();
+            !name.starts_with("trytrace_probe") && !name.starts_with(char::is_numeric)
+        };
+        text = replace_path(&text, session, "[temp]", is_preloads);
+    }
     if let Some(interpreter) = roots.interpreter.as_ref().filter(|path| path.is_absolute()) {
         // `bin/python3.11` is another file than `bin/python3`.
         let is_versioned = |rest: &str| {
             rest.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_numeric))
         };
-        text = replace_path(&text, interpreter, "[interpreter]", |rest| !is_versioned(rest));
+        text = replace_path(&text, interpreter, "[interpreter]", |_, rest| !is_versioned(rest));
     }
     for prefix in roots.prefixes.iter().filter(|prefix| **prefix != roots.project) {
         // Most of what lies under a prefix such as `/usr` has nothing to do with Python.
         let is_shared =
             Path::new("/usr/local").starts_with(prefix) || roots.project.starts_with(prefix);
         text = match is_shared {
-            true => replace_path(&text, prefix, "[prefix]", |rest| !rest.starts_with(['/', '\\'])),
+            true => {
+                replace_path(&text, prefix, "[prefix]", |_, rest| !rest.starts_with(['/', '\\']))
+            }
             false => replace_folder(&text, prefix, "[prefix]"),
         };
     }
     text
+}
+
+/// The folder that the scratch folders of all runs are in.
+pub(super) fn session_folder(roots: &Roots) -> Option<&Path> {
+    let is_session = |name: &OsStr| name.to_string_lossy().starts_with(SESSION_PREFIX);
+    roots.scratch.as_ref()?.ancestors().find(|folder| folder.file_name().is_some_and(is_session))
 }
 
 /// `text` without the random names under the labelled folders, as in `[temp]/tmpk2j4_a1b`.
@@ -68,8 +86,8 @@ fn is_name(c: char) -> bool {
 }
 
 /// Replaces `folder` in `text` wherever it is a whole path or the start of one, also in a URL.
-pub(crate) fn replace_folder(text: &str, folder: &Path, label: &str) -> String {
-    let plain = replace_path(text, folder, label, |_| true);
+pub(super) fn replace_folder(text: &str, folder: &Path, label: &str) -> String {
+    let plain = replace_path(text, folder, label, |_, _| true);
     let folder = folder.to_string_lossy();
     if folder.len() <= 1 || !plain.contains("file://") {
         return plain;
@@ -83,12 +101,12 @@ pub(crate) fn replace_folder(text: &str, folder: &Path, label: &str) -> String {
     urls.collect::<Vec<_>>().join("file://")
 }
 
-/// Replaces `path` wherever no name runs on from it, and `may_precede` the rest of the text.
-fn replace_path(
+/// Replaces `path` wherever no name runs on from it, and it `fits` the text before and after.
+pub(super) fn replace_path(
     text: &str,
     path: &Path,
     label: &str,
-    may_precede: impl Fn(&str) -> bool,
+    fits: impl Fn(&str, &str) -> bool,
 ) -> String {
     let path = path.to_string_lossy();
     let mut replaced = String::with_capacity(text.len());
@@ -96,7 +114,7 @@ fn replace_path(
     for (at, _) in text.match_indices(&*path).filter(|_| path.len() > 1) {
         let end = at + path.len();
         let rest = &text[end..];
-        if !text[..at].ends_with(is_name) && !rest.starts_with(is_name) && may_precede(rest) {
+        if !text[..at].ends_with(is_name) && !rest.starts_with(is_name) && fits(&text[..at], rest) {
             replaced.extend([&text[done..at], label]);
             done = end;
         }

@@ -6,13 +6,11 @@ use crate::trace::{StackKind, Trace};
 
 /// Fills in `embedded` and `words` throughout `trace`. `probe` is the probe's folder.
 pub(super) fn read(trace: &mut Trace, kinds: &[StackKind], probe: Option<&str>) {
-    let probe = probe.map(xla::printed_path);
+    let probes = || probe.into_iter().flat_map(xla::printed_paths);
     let mut pending = vec![&mut *trace];
     while let Some(error) = pending.pop() {
-        if let Some(probe) = probe {
-            for text in [&mut error.message].into_iter().chain(&mut error.notes) {
-                *text = without_probe(text, probe);
-            }
+        for text in [&mut error.message].into_iter().chain(&mut error.notes) {
+            probes().for_each(|probe| remove_probe(text, probe));
         }
         if error.embedded.is_empty() {
             let (stacks, words) = parse::read_message(&error.message, kinds);
@@ -22,18 +20,17 @@ pub(super) fn read(trace: &mut Trace, kinds: &[StackKind], probe: Option<&str>) 
         pending.extend(error.cause.as_deref_mut().into_iter().chain(error.context.as_deref_mut()));
         pending.extend(&mut error.members);
     }
-    if let Some(probe) = probe {
-        let is_probe = |file: &str| xla::printed_path(file).starts_with(probe);
-        trace.edit_all(|error| {
-            error.frames.retain(|frame| !frame.file.as_deref().is_some_and(is_probe));
-        });
-    }
+    let probes: Vec<&str> = probes().collect();
+    let is_probe = |file: &str| probes.iter().any(|probe| file.starts_with(probe));
+    trace.edit_all(|error| {
+        error.frames.retain(|frame| !frame.file.as_deref().is_some_and(is_probe))
+    });
 }
 
 /// Drops the probe's frames from a stack that a framework wrote into a message.
-fn without_probe(text: &str, probe: &str) -> String {
+fn remove_probe(text: &mut String, probe: &str) {
     if !text.contains(probe) {
-        return text.to_owned();
+        return;
     }
     let indent = |line: &str| line.len() - line.trim_start().len();
     let mut dropped_indent = None;
@@ -45,7 +42,7 @@ fn without_probe(text: &str, probe: &str) -> String {
         }
         dropped_indent.is_none()
     });
-    kept.collect()
+    *text = kept.collect();
 }
 
 /// Whether `line` is one frame of a printed stack, in `folder`, rather than words that name a file.

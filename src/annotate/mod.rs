@@ -6,6 +6,7 @@
 mod classify;
 mod frames;
 mod labels;
+mod machine;
 mod messages;
 mod paths;
 #[cfg(feature = "source-map")]
@@ -23,7 +24,8 @@ use crate::trace::{Frame, StackKind, Trace};
 use classify::Classifier;
 use frames::Annotator;
 
-pub(crate) use labels::{replace_folder, without_random_names};
+pub(crate) use labels::without_random_names;
+pub(crate) use machine::{outside_name, without_machine, without_project};
 pub(crate) use sources::Sources;
 
 /// What one run showed.

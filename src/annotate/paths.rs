@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use super::labels::session_folder;
 use crate::frameworks::xla;
 use crate::language::is_library_folder;
 use crate::paths::{file_path, slashed, without_dots};
@@ -23,21 +24,19 @@ pub(super) fn resolve(printed: &str, roots: &Roots) -> PathBuf {
     let mut candidates = home
         .into_iter()
         .chain(bases(roots).chain(&roots.nearby).map(|base| base.join(&path)))
-        .chain(xla::full_path(printed));
+        .chain(xla::full_paths(printed, bases(roots)));
     candidates.find(|candidate| candidate.is_file()).map_or(path, |found| without_dots(&found))
 }
 
 /// `package_base` is the folder above the named package that holds `path`, if one does.
 pub(super) fn shorten(path: &Path, roots: &Roots, package_base: Option<&Path>) -> String {
-    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
-    let after = |index: usize| parts[(index + 1).min(parts.len())..].join("/");
     let within = |base: &Path| path.strip_prefix(base).ok().map(slashed);
-    let position = |name: &str| parts.iter().position(|part| part == name);
-
-    if let Some(index) = path.iter().collect::<Vec<_>>().into_iter().rposition(is_library_folder) {
-        return after(index);
+    if let Some(name) = installed_name(path) {
+        return name;
     }
-    if let Some(rest) = roots.temp.as_deref().and_then(within) {
+    let is_in_run = bases(roots).any(|base| path.starts_with(base) && *base != roots.project);
+    let temp = roots.temp.as_deref().into_iter();
+    if let Some(rest) = temp.chain(session_folder(roots).filter(|_| !is_in_run)).find_map(within) {
         // The first name under the temporary folder is random.
         return rest
             .split_once('/')
@@ -46,18 +45,23 @@ pub(super) fn shorten(path: &Path, roots: &Roots, package_base: Option<&Path>) -
     if let Some(rest) = python_library_part(path, roots) {
         return format!("[python]/{}", slashed(rest));
     }
-    if let Some(index) =
-        position("library").filter(|_| path.starts_with("/rustc") || position("rustlib").is_some())
-    {
-        return format!("[rust]/{}", after(index));
-    }
-    if let Some(short) = in_cargo_folder(&parts) {
-        return short;
-    }
     // A link may stand in the project's path, and runtimes differ in whether they resolve it.
     let resolved = || bases(roots).find_map(|base| within(&base.canonicalize().ok()?));
     let local = bases(roots).find_map(|base| within(base)).or_else(resolved);
     local.or_else(|| within(package_base?)).unwrap_or_else(|| beside_project(path, &roots.project))
+}
+
+/// The name of a file that a package manager has installed, from the folder of its package.
+pub(super) fn installed_name(path: &Path) -> Option<String> {
+    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+    let after = |index: usize| parts[index + 1..].join("/");
+    let position = |name: &str| parts.iter().position(|part| part == name);
+    if let Some(index) = parts.iter().rposition(|part| is_library_folder(part.as_ref().as_ref())) {
+        return Some(after(index));
+    }
+    let is_rust = path.starts_with("/rustc") || position("rustlib").is_some();
+    let of_rust = position("library").filter(|_| is_rust);
+    of_rust.map(|index| format!("[rust]/{}", after(index))).or_else(|| in_cargo_folder(&parts))
 }
 
 /// A file in a sibling of the project, or elsewhere in its repository, moves with the checkout.

@@ -9,6 +9,7 @@ pub(crate) mod snapshot;
 mod visible;
 
 pub(crate) use judge::{InMode, judge};
+#[cfg(any(feature = "cli", test))]
 pub(crate) use normalise::Normaliser;
 #[cfg(feature = "cli")]
 pub(crate) use visible::without_overflow;

@@ -7,7 +7,7 @@ use super::Engine;
 use super::plan::{Test, Work};
 use super::runs::{CaseRuns, RunKey};
 use crate::check::snapshot::{self, Snapshot};
-use crate::check::{InMode, Normaliser, judge};
+use crate::check::{InMode, judge};
 use crate::finding::{Failure, Finding, Outcome, Row, Rule, Sign, Status, abridged, counted};
 use crate::paths::shown;
 use crate::run::Variant;
@@ -108,14 +108,15 @@ impl Engine {
         let judgement = judge(seen, baseline.clone().and_then(Result::ok), self.explain);
         (outcome.findings, outcome.attempts) = (judgement.findings, judgement.attempts);
         outcome.trace = judgement.trace;
-        let Some(trace) = &outcome.trace else { return Ok(()) };
+        if outcome.trace.is_none() {
+            return Ok(());
+        }
         baseline.transpose()?;
 
         // A trace that is wrong must not become the snapshot, not even a pending one.
         if let Some(snapshot) = snapshot.filter(|_| outcome.findings.is_empty()) {
-            let normaliser = Normaliser::new(settings, &run.project);
-            let body = snapshot::render(trace, run.is_live(), settings, &normaliser);
-            let checked = snapshot.check(&body, self.snapshots)?;
+            let render = |format| snapshot::render(run, settings, format);
+            let checked = snapshot.check(render, self.snapshots)?;
             outcome.findings.extend(checked.finding);
             outcome.recorded = checked.recorded;
         }

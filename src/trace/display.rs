@@ -32,7 +32,9 @@ impl Display for Frame {
             write!(f, ":{line}")?;
         }
         if let Some(function) = &self.function {
-            write!(f, ", in {}", printable(function))?;
+            let awaited = if self.is_async { "async " } else { "" };
+            let constructed = if self.is_constructor { "new " } else { "" };
+            write!(f, ", in {awaited}{constructed}{}", printable(function))?;
         }
         match self.mark {
             Some(Mark::Converted) => f.write_str("  *"),
@@ -92,10 +94,7 @@ impl Indented<'_, '_> {
         for run in trace.frames.chunk_by(|a, b| a == b) {
             let shown = if run.len() > SHOWN_REPEATS { 1 } else { run.len() };
             for frame in &run[..shown] {
-                self.line(format_args!("  {frame}"))?;
-                if let Some(source) = frame.source.as_deref().filter(|text| !text.is_empty()) {
-                    self.line(format_args!("    {}", printable(source)))?;
-                }
+                self.frame("  ", frame)?;
             }
             if shown < run.len() {
                 self.line(format_args!("  [repeated {} more times]", run.len() - shown))?;
@@ -107,6 +106,9 @@ impl Indented<'_, '_> {
                 self.paragraph(kind.as_deref().unwrap_or("message"), &trace.message)?
             }
             (None, true) => {}
+        }
+        if let Some(location) = &trace.location {
+            self.frame("location: ", location)?;
         }
         if let Some(name) = &trace.name {
             self.paragraph("name", name)?;
@@ -121,6 +123,12 @@ impl Indented<'_, '_> {
             self.nested(&format!("Member {}:", index + 1), member)?;
         }
         Ok(())
+    }
+
+    fn frame(&mut self, label: &str, frame: &Frame) -> fmt::Result {
+        self.line(format_args!("{label}{frame}"))?;
+        let mut source = frame.source.iter().filter(|text| !text.is_empty());
+        source.try_for_each(|source| self.line(format_args!("    {}", printable(source))))
     }
 
     fn nested(&mut self, heading: &str, trace: &Trace) -> fmt::Result {

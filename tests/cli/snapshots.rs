@@ -227,7 +227,7 @@ fn a_link_whose_cases_are_missing_loses_no_snapshot() {
 fn a_snapshot_in_a_later_format_is_left_alone() {
     let project = recorded();
     project
-        .edit(SNAPSHOT, "format: 1", "format: 2")
+        .edit(SNAPSHOT, "format: 2", "format: 3")
         .run("run --update")
         .exits(2)
         .says("a later trytrace");
@@ -383,5 +383,66 @@ fn a_suite_is_the_same_however_its_case_is_named() {
         for path in paths {
             assert_eq!(project.run(&format!("run --list {path}")).exits(0).stdout, test, "{path}");
         }
+    }
+}
+
+#[test]
+fn format_1_passes_untouched_until_the_next_update() {
+    let project = Project::with_case("source = 'raise ValueError(\"at page.tsx:12\")'");
+    let old = "---\nsource: \"cases/case.toml\"\nexpression: \"case\"\ninfo:\n  format: 1\n---\n\
+               Traceback (most recent call last):\n  main.py, in <module>\n    \
+               raise ValueError(\"at page.tsx:12\")\nValueError: at page.tsx:12\n";
+    project.write(SNAPSHOT, old).run("run").exits(0);
+    assert!(project.read(SNAPSHOT) == old && !project.has(PENDING));
+
+    project
+        .edit("cases/case.toml", ":12", ":13")
+        .run("run")
+        .exits(1)
+        .says("+ ValueError: at page.tsx:13");
+    assert!(project.read(PENDING).contains("format: 2"));
+
+    project
+        .edit("cases/case.toml", ":13", ":12")
+        .run("run --update")
+        .exits(0)
+        .says("1 snapshot written");
+    let new = project.read(SNAPSHOT);
+    assert!(
+        new.contains("format: 2") && new.ends_with("ValueError: at page.tsx:[line]\n"),
+        "{new}"
+    );
+    project.run("run --update").exits(0).does_not_say("written");
+}
+
+#[test]
+fn no_folder_of_the_machine_reaches_a_snapshot() {
+    let case = "preload = ['early']\nsource = '''\nimport os, early, helper.inner, single\n\
+                def fail(): raise ValueError(os.path.expanduser('~/.config'), early.FOLDER, helper.__path__, single.__file__, os.path.dirname(os.path.dirname(early.__file__)))\n\
+                early.call(lambda: single.call(lambda: helper.inner.call(fail)))'''";
+    let call = "def call(task):\n    task()\n";
+    let early = format!(
+        "import sys, tempfile\nFOLDER = tempfile.mkdtemp()\nopen(FOLDER + '/made.py', 'w').write({call:?})\n\
+         sys.path.append(FOLDER)\nfrom made import call"
+    );
+    let snapshot = |packages: &str, temp: &str| {
+        let project = Project::new();
+        project.write(".git/HEAD", "").write("app/pyproject.toml", "");
+        project.write("app/cases/case.toml", case).write("app/early.py", &early);
+        for file in ["helper/__init__.py", "helper/inner.py", "single.py"] {
+            project.write(&format!("{packages}/{file}"), call);
+        }
+        project.write(&format!("../{temp}/.keep"), "");
+        let outside = project.root().with_file_name("home");
+        let mut run = project.command("run app/cases --update");
+        run.env("HOME", outside).env("TMPDIR", project.root().with_file_name(temp));
+        Ran::of(run.env("PYTHONPATH", project.path(packages).canonicalize().unwrap())).exits(0);
+        project.read("app/snapshots/case.snap")
+    };
+    let first = snapshot("../far/away", "my temp");
+    assert_eq!(first, snapshot("beside", "other"));
+    let message = "('[home]/.config', '[temp]', ['[packages]/helper'], '[packages]/single.py', '[repository]')";
+    for expected in ["  helper/inner.py, in call", "  [temp], in call", message] {
+        assert!(first.contains(expected), "{first}");
     }
 }

@@ -6,13 +6,19 @@ use std::path::Path;
 use crate::paths::shown;
 use crate::problem::Problem;
 
-/// The version of the body's layout, for a later release to migrate by.
-const FORMAT: u32 = 1;
+/// The versions of the body's layout. Every one is still read, and the last is written.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Format {
+    One = 1,
+    Two = 2,
+}
+
+pub(super) const CURRENT: Format = Format::Two;
 
 pub(crate) struct Stored {
     pub(crate) body: String,
-    /// Its format, if that is one which this release does not know.
-    pub(super) later_format: Option<u32>,
+    /// The number of its format, which may be one that only a later release knows.
+    pub(super) format: u32,
 }
 
 /// `None` if there is no such file.
@@ -48,14 +54,15 @@ pub(crate) fn read(path: &Path) -> Result<Option<Stored>, Problem> {
     let body = body.ok_or_else(|| damaged(&"it is empty below its header"))?;
     let mut header = text.lines().skip(1).take_while(|line| line.trim_end() != "---");
     let format = header.find_map(|line| line.strip_prefix("  format: ")?.trim().parse().ok());
-    Ok(Some(Stored { body, later_format: format.filter(|format| *format > FORMAT) }))
+    Ok(Some(Stored { body, format: format.unwrap_or(1) }))
 }
 
 pub(super) fn write(path: &Path, source: &str, test: &str, body: &str) -> Result<(), Problem> {
     // insta finds a snapshot only if `source` comes first. A JSON string is a YAML one.
     let (source, test) = (serde_json::Value::from(source), serde_json::Value::from(test));
     let text = format!(
-        "---\nsource: {source}\nexpression: {test}\ninfo:\n  format: {FORMAT}\n---\n{body}\n"
+        "---\nsource: {source}\nexpression: {test}\ninfo:\n  format: {}\n---\n{body}\n",
+        CURRENT as u32
     );
     // An unchanged file is left alone, or `watch` would take each write for an edit.
     if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {

@@ -14,6 +14,7 @@ use crate::finding::{Finding, Row, Rule, Sign, abridged};
 use crate::paths::shown;
 use crate::problem::Problem;
 
+use file::{CURRENT, Format};
 #[cfg(feature = "cli")]
 pub(crate) use file::{accept, read, remove};
 use policy::Destination;
@@ -39,7 +40,12 @@ pub(crate) struct Checked {
 }
 
 impl Snapshot<'_> {
-    pub(crate) fn check(&self, body: &str, policy: Policy) -> Result<Checked, Problem> {
+    /// `render` gives the body that the snapshot should have in a format.
+    pub(crate) fn check(
+        &self,
+        render: impl Fn(Format) -> String,
+        policy: Policy,
+    ) -> Result<Checked, Problem> {
         let (path, pending) = (shown(&self.path).display(), self.store.pending_path(&self.path));
         self.store.refuse_foreign(&self.path)?;
         let stored = match file::read(&self.path) {
@@ -47,22 +53,33 @@ impl Snapshot<'_> {
             Err(_) if policy.overwrites() => None,
             stored => stored?,
         };
-        if let Some(format) = stored.as_ref().and_then(|stored| stored.later_format) {
+        let format = stored.as_ref().map(|stored| stored.format);
+        if let Some(format) = format.filter(|format| *format > CURRENT as u32) {
             return Err(Problem::new(format!(
                 "{path} is in format {format}, which needs a later trytrace"
             )));
         }
-        let old = stored.map(|stored| stored.body);
-        let matches = old.as_deref() == Some(body);
-        let destination = policy.destination(old.is_some(), matches);
-        let write_to =
-            |path: &Path| file::write(path, &self.store.source_of(self.case), self.test, body);
+        let (old, body) = (stored.map(|stored| stored.body), &render(CURRENT));
+        let is_old_format = format == Some(Format::One as u32);
+        // An old snapshot is compared in its own format, so that a difference is one of the trace.
+        let new = match is_old_format && old.as_ref() != Some(body) {
+            true => &render(Format::One),
+            false => body,
+        };
+        let matches = old.as_ref() == Some(new);
+        let source = self.store.source_of(self.case);
+        let destination = match policy.destination(old.is_some(), matches) {
+            _ if is_old_format && policy.overwrites() => Destination::InPlace,
+            destination => destination,
+        };
+        let write_to = |path: &Path| file::write(path, &source, self.test, body);
         if destination == Destination::InPlace {
             write_to(&self.path)?;
         }
         if matches || destination == Destination::InPlace {
             self.discard_pending(policy);
-            return Ok(Checked { finding: None, recorded: !matches });
+            let recorded = destination == Destination::InPlace && (is_old_format || !matches);
+            return Ok(Checked { finding: None, recorded });
         }
 
         let headline = match old {
@@ -72,7 +89,7 @@ impl Snapshot<'_> {
             None => format!("the snapshot {path} is missing"),
         };
         let mut finding = Finding::new(Rule::Snapshot, headline)
-            .showing(difference(old.as_deref().unwrap_or_default(), body));
+            .showing(difference(old.as_deref().unwrap_or_default(), new));
         // `cargo insta test` excuses a mismatch because it reviews the pending file afterwards.
         // If that file cannot be written, the test has to fail.
         if destination == Destination::Pending

@@ -1,13 +1,16 @@
 //! Takes out of a text what differs between runs, or between machines, without meaning anything.
 
+mod lines;
+
 use std::borrow::Cow;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use crate::annotate::{replace_folder, without_random_names};
+use crate::annotate::{without_machine, without_project, without_random_names};
 use crate::case::Settings;
+use lines::{without_line_numbers, without_listings};
 
 /// A regex and its replacement, behind a cheap test: most messages need no regex compiled.
 struct Substitution {
@@ -27,24 +30,21 @@ macro_rules! substitution {
 }
 
 /// What differs between two runs on one machine.
-static BETWEEN_RUNS: [Substitution; 3] = [
+static BETWEEN_RUNS: [Substitution; 4] = [
     // Colour codes, also as a `repr` spells them.
     substitution!(|text| text.contains('\x1b') || text.contains("\\x1b"), r"(\x1b|\\x1b)\[[0-9;]*m" => ""),
+    // pytest cuts the middle out of a long `repr`, as in `<app.Bo...7f12f86c54a0>`.
+    substitution!(|text| text.contains("...") && text.contains('>'), r"(?-u)(\b0x[0-9a-f]*\.\.\.[0-9a-f]*|\.\.\.(0?x[0-9a-f]{4,16}|[0-9a-f]{5,16}))>" => "...[address]>"),
     // A short hexadecimal number is a value, unless the text calls it a place.
     substitution!(|text| text.contains("0x"), r"(?-u)(?<at>\bat )0x[0-9a-fA-F]{4,}\b|\b0x[0-9a-fA-F]{9,16}\b" => "${at}[address]"),
     // Python's `id` is an address in decimal.
     substitution!(|text| has_digits(text, 14), r"(?-u)\b(1[2-4][0-9]{13}|9[3-9][0-9]{12}|10[0-9]{13}|(18|2[5-8])[0-9]{13})\b" => "[address]"),
 ];
 
-/// What also differs between machines, and between edits above the failure.
-static BETWEEN_CHECKOUTS: [Substitution; 7] = [
+/// What also differs between machines, and between versions of Python.
+static BETWEEN_CHECKOUTS: [Substitution; 5] = [
     substitution!(|text| text.contains("-packages"), r#"[^ \t\n"'`(=]*[/\\](site|dist)-packages[/\\]"# => "[packages]/"),
     substitution!(|text| text.contains("/python3."), r#"[^ \t\n"'`(=]*/lib(64)?/python3\.[0-9]+t?/"# => "[python]/"),
-    substitution!(
-        |text| text.contains(':') && text.contains('.') && has_digits(text, 1) && has_source_file(text),
-        r#"(?<file>\.(py|rs|[cm]?js|ts|go|java)"?):[0-9]+(:[0-9]+)?"# => "${file}:[line]"
-    ),
-    substitution!(|text| text.contains(" line ") && has_source_file(text), r#"(?<file>\.py["']?,? (at )?line) [0-9]+"# => "${file} [line]"),
     // The `repr` of one of the probe's frames.
     substitution!(|text| text.contains("[scratch]', line "), r"(?<file>\[scratch\]', line) [0-9]+" => "${file} [line]"),
     // Each Python underlines the source lines of a quoted traceback in its own way.
@@ -52,12 +52,14 @@ static BETWEEN_CHECKOUTS: [Substitution; 7] = [
     substitution!(|text| text.starts_with("maximum recursion depth"), r"^(?<core>maximum recursion depth exceeded).*" => "${core}"),
 ];
 
+/// The line numbers that snapshots in format 1 leave out. Stored snapshots depend on this list.
+static LINES_IN_FORMAT_1: [Substitution; 2] = [
+    substitution!(|text| text.contains(':') && has_digits(text, 1), r#"(?<file>\.(py|rs|[cm]?js|ts|go|java)"?):[0-9]+(:[0-9]+)?"# => "${file}:[line]"),
+    substitution!(|text| text.contains(" line "), r#"(?<file>\.py["']?,? (at )?line) [0-9]+"# => "${file} [line]"),
+];
+
 fn has_digits(text: &str, in_a_row: usize) -> bool {
     text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= in_a_row)
-}
-
-fn has_source_file(text: &str) -> bool {
-    [".py", ".rs", "js", ".ts", ".go", ".java"].iter().any(|ending| text.contains(ending))
 }
 
 pub(crate) struct Normaliser<'a> {
@@ -83,16 +85,17 @@ impl<'a> Normaliser<'a> {
 
     /// `text` as a snapshot holds it.
     pub(crate) fn between_checkouts(&self, text: &str) -> String {
-        let mut text = self.between_runs(text).into_owned();
-        if text.contains(['/', '\\']) {
-            // The longer first, in case one is inside the other.
-            let mut spellings =
-                [self.project.to_owned(), self.project.canonicalize().unwrap_or_default()];
-            spellings.sort_by_key(|path| std::cmp::Reverse(path.as_os_str().len()));
-            text = spellings
-                .iter()
-                .fold(text, |text, project| replace_folder(&text, project, "[project]"));
-        }
+        let text = without_machine(&self.in_any_format(text), self.project);
+        without_listings(&without_line_numbers(&text))
+    }
+
+    /// `text` as a snapshot in format 1 holds it.
+    pub(super) fn in_format_1(&self, text: &str) -> String {
+        apply(&LINES_IN_FORMAT_1, self.in_any_format(text).into()).into_owned()
+    }
+
+    fn in_any_format(&self, text: &str) -> String {
+        let text = without_project(self.between_runs(text).into_owned(), self.project);
         apply(&BETWEEN_CHECKOUTS, text.into()).into_owned()
     }
 }
@@ -116,7 +119,7 @@ mod tests {
     use super::*;
 
     fn plain() -> Normaliser<'static> {
-        Normaliser { redact: &[], project: Path::new("/home/ada/shop") }
+        Normaliser { redact: &[], project: Path::new("/srv/shop") }
     }
 
     #[test]
@@ -125,6 +128,8 @@ mod tests {
             ("\x1b[1mbad\x1b[0m", "bad"),
             (r"'\x1b[1;31mbad\x1b[0m'", "'bad'"),
             ("<Box object at 0x7f3a5c0d1e90>", "<Box object at [address]>"),
+            ("[<app.Bo...7f12f86c54a0>]", "[<app.Bo...[address]>]"),
+            ("<Box at 0x7f1...c54a0>", "<Box at ...[address]>"),
             ("freed at 0x1a2b", "freed at [address]"),
             ("Graph(id=140378879738928)", "Graph(id=[address])"),
             ("File \"[temp]/generated_k2j4.py\"", "File \"[temp]\""),
@@ -138,10 +143,19 @@ mod tests {
     #[test]
     fn what_differs_between_checkouts_is_taken_out_of_snapshots_only() {
         for (text, expected) in [
-            ("no /home/ada/shop/data", "no [project]/data"),
+            ("no /srv/shop/data", "no [project]/data"),
             ("in /env/lib/python3.11/site-packages/box/a", "in [packages]/box/a"),
             ("in /usr/lib64/python3.13t/json", "in [python]/json"),
             ("at src/main.rs:14:2", "at src/main.rs:[line]"),
+            ("at page.tsx:1:2,view.rb:30:in", "at page.tsx:[line],view.rb:[line]:in"),
+            ("src/a.ts(12,3): bad", "src/a.ts([line]): bad"),
+            ("http://localhost:80/a.js:7", "http://localhost:80/a.js:[line]"),
+            ("'index.html' at line 4", "'index.html' at line [line]"),
+            ("bad\n   9 | f(\n> 10 |   x)\n     |   ^\nend", "bad\n> [line] |   x)\nend"),
+            ("in /opt/node_modules/box/a", "in [packages]/box/a"),
+            ("in /srv/shop/node_modules/box/a", "in [packages]/box/a"),
+            ("(/c/registry/src/i-0123456789abcdef/box-1.2.3/src/a)", "([packages]/box/src/a)"),
+            ("no '/root/.config/a'", "no '[home]/.config/a'"),
             ("File \"a.py\", line 3, in f", "File \"a.py\", line [line], in f"),
             ("maximum recursion depth exceeded in comparison", "maximum recursion depth exceeded"),
             (
@@ -162,7 +176,11 @@ mod tests {
             "x[1m] and [0m",
             "at 1700000000000 ms, order 55378879738928",
             "[scratch]/tmp/data.csv",
-            "/home/ada/shopping/list",
+            "/srv/root/list, ./root and </root>",
+            "https://docs.rs:443 and job.go(3)",
+            "  1 | one\n  2 | two\n",
+            "<wait...> or <a...dead>",
+            "/srv/shopping/list",
             "my-packages/box",
             "example.com:8080 at 12:30",
             "line 3 of data.json:7",
