@@ -210,15 +210,17 @@ raise ValueError(size)"#;
 }
 
 #[test]
-fn a_log_that_a_command_writes_does_not_keep_the_watch_running() {
-    let command = "['{python}', '-c', 'import sys; open(sys.argv[1], \"a\").write(\"x\"); 1 / 0', '{project}/log']";
-    let text = format!("snapshot = false\ncommand = {command}\nexpect.type = 'ZeroDivisionError'");
-    let project = Project::with_case(&text);
-    let watch = Watch::start(&project);
-    (0..3).for_each(|_| assert_eq!(watch.round(), ["pass  case"]));
-    save(&project, "cases/case.toml", &text.replace("ZeroDivision", "Key"));
-    assert_eq!(watch.round(), ["FAIL  case"]);
-    assert_eq!(project.read("log"), "xxxx");
+fn what_a_command_writes_does_not_keep_the_watch_running() {
+    for (output, mode, rounds) in [("log", "a", 3), ("generated.js", "w", 2)] {
+        let code = format!("import sys; open(sys.argv[1], \"{mode}\").write(\"x\"); 1 / 0");
+        let command = format!("['{{python}}', '-c', '{code}', '{{project}}/{output}']");
+        let text = format!("snapshot = false\ncommand = {command}\nexpect.message = 'zero'");
+        let project = Project::with_case(&text);
+        let watch = Watch::start(&project);
+        (0..rounds).for_each(|_| assert_eq!(watch.round(), ["pass  case"]));
+        save(&project, "cases/case.toml", &text.replace("zero", "one"));
+        assert_eq!(watch.round(), ["FAIL  case"], "{output}");
+    }
 }
 
 #[test]

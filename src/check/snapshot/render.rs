@@ -61,6 +61,12 @@ pub(crate) fn render(run: &Run, settings: &Settings, format: Format) -> String {
     }
 }
 
+/// The lines of a dependency such as anyhow change with each `cargo update`.
+fn is_downloaded_crate(frame: &Frame) -> bool {
+    let path = frame.site.as_ref().map(|site| site.path.replace('\\', "/")).unwrap_or_default();
+    ["/registry/src/", "/git/checkouts/"].iter().any(|folder| path.contains(folder))
+}
+
 impl Renderer<'_> {
     fn text(&self, text: &str) -> String {
         match self.format {
@@ -76,6 +82,9 @@ impl Renderer<'_> {
             Class::Generated => (Some("[generated]".to_owned()), None),
             _ if prints_source && !frame.source_printed() => {
                 (self.file(frame), Some("[source not printed]".into()))
+            }
+            _ if self.format > Format::One && is_downloaded_crate(frame) => {
+                (self.file(frame), None)
             }
             _ => (self.file(frame), source),
         };

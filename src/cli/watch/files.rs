@@ -47,6 +47,8 @@ pub(super) struct Files {
     reruns: usize,
     /// The files that have changed in every round, and are taken for output.
     outputs: HashSet<PathBuf>,
+    /// The contents of the source files that last changed during a round.
+    sources: HashMap<PathBuf, Option<Vec<u8>>>,
     /// Edits that were made in this round, and may have no event.
     unwatched: Vec<Change>,
     doubt: Doubt,
@@ -67,6 +69,7 @@ impl Files {
             round_ended: Instant::now(),
             reruns: 0,
             outputs: HashSet::new(),
+            sources: HashMap::new(),
             unwatched: Vec::new(),
             doubt: Doubt::default(),
         })
@@ -154,7 +157,11 @@ impl Files {
             if written.contains(&change.path) || self.outputs.contains(&change.path) {
                 continue;
             }
-            let (doubt, is_data) = (self.doubt_from(&change), !is_source(&change.path));
+            let is_data = !is_source(&change);
+            if !is_data && self.is_written_as_before(&change.path) {
+                continue;
+            }
+            let doubt = self.doubt_from(&change);
             if is_data && self.reruns == MAX_RERUNS && doubt != Doubt::default() {
                 taken_for_output.push(change.path);
             } else {
@@ -178,6 +185,12 @@ impl Files {
         Ok(())
     }
 
+    /// A command may generate the same source file in every round, as `tsc` does.
+    fn is_written_as_before(&mut self, path: &Path) -> bool {
+        let contents = std::fs::read(path).ok();
+        self.sources.insert(path.to_owned(), contents.clone()) == Some(contents)
+    }
+
     /// Blocks until some result is in doubt.
     pub(super) fn wait(&mut self) -> notify::Result<Doubt> {
         self.doubt.everything |= std::mem::take(&mut self.folders.has_lost_events);
@@ -185,6 +198,7 @@ impl Files {
             for change in self.folders.look(true)? {
                 if !self.outputs.contains(&change.path) || self.round_ended.elapsed() > AFTERMATH {
                     self.outputs.remove(&change.path);
+                    self.sources.remove(&change.path);
                     let doubt = self.doubt_from(&change);
                     self.doubt.add(doubt);
                 }
@@ -242,8 +256,10 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 /// Whether people write such a file, so that it is never taken for a program's output.
-fn is_source(path: &Path) -> bool {
-    has_ending(path, &["toml", "snap"]) || Language::of_file(path).is_some()
+fn is_source(Change { path, area, .. }: &Change) -> bool {
+    // Templates are left out, since a report of coverage is HTML too.
+    let is_program = Language::of_file(path).is_some_and(|language| language.launcher.is_some());
+    *area != Area::Surroundings && (is_program || has_ending(path, &["toml", "snap"]))
 }
 
 /// Whether such a file is only ever read by Python or by Cargo, which say what they read.
