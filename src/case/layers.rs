@@ -10,7 +10,7 @@ use super::promises::Filter;
 use super::settings::Settings;
 use super::unchecked::{checks_nothing, refuse_unchecked};
 use crate::keys::{self, Reach};
-use crate::language::Launcher;
+use crate::language::{Launcher, RUST};
 use crate::paths::shown;
 use crate::problem::Problem;
 use crate::toml::{Node, Table};
@@ -113,6 +113,14 @@ impl Loader {
             next = preset.get("preset").cloned();
             layers.insert(0, preset);
         }
+        if layers[..presets.len()].iter().any(is_rust) {
+            // A preset lies below every other layer, but counts from the one that names it.
+            let naming = layers.iter().rposition(|layer| layer.get("preset").is_some());
+            let outer = layers[..naming.unwrap_or_default()].iter_mut().skip(presets.len());
+            for layer in outer.filter(|layer| layer.get("command").is_some()) {
+                *layer = layer.without("command").without("language");
+            }
+        }
         layer_paths.append(&mut presets);
 
         let mut merged = Table::default();
@@ -150,6 +158,7 @@ impl Loader {
             name,
             has_snapshot: test.snapshot,
             needs_preparing: !test.requires.is_empty()
+                || !test.program.features.is_empty()
                 || test.program.launcher() == Some(Launcher::Cargo),
         }));
         Ok((case, unchecked))
@@ -257,8 +266,17 @@ fn refuse_two_programs(table: &Table) -> Result<(), Problem> {
     }
 }
 
+/// A layer that asks for Rust drops an inherited `command`, such as the one that runs the
+/// interpreter for the other cases of its folder.
+fn is_rust(layer: &Table) -> bool {
+    layer.get("language").and_then(Node::as_text).is_some_and(|name| **name == *RUST.name)
+}
+
 /// `source` and `program` are two spellings of one setting, so either replaces the other.
 fn overlay(lower: &Table, upper: &Table) -> Table {
+    if is_rust(upper) && lower.get("command").is_some() {
+        return overlay(&lower.without("command"), upper);
+    }
     match (upper.get("source"), upper.get("program")) {
         (None, None) => lower.merged(upper),
         _ => lower.without("source").without("program").merged(upper),

@@ -1,6 +1,7 @@
 //! The embedded presets. Each is an ordinary `trytrace.toml`.
 
 pub(super) const PRESETS: &[(&str, &str)] = &[
+    ("color-eyre", include_str!("presets/color-eyre.toml")),
     ("jax", include_str!("presets/jax.toml")),
     ("keras", include_str!("presets/keras.toml")),
     ("mocha", include_str!("presets/mocha.toml")),

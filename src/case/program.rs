@@ -32,6 +32,8 @@ pub(crate) struct Program {
     pub(crate) packages: Vec<String>,
     /// Installed only if the default interpreter lacks `preload`.
     pub(crate) fallback_packages: Vec<String>,
+    /// The host crate's Cargo features, without which the test is skipped.
+    pub(crate) features: Vec<(String, Place)>,
     pub(crate) preload: Vec<String>,
     /// `switch` and `setup`, by key, in the order in which they run.
     pub(crate) preludes: Vec<(&'static str, Arc<str>, Place)>,
@@ -72,7 +74,7 @@ pub(crate) enum Pick {
 impl Program {
     pub(super) fn read(table: &Table, case: &Path) -> Result<Program, Problem> {
         let mut command = table.read("command", read_command)?.unwrap_or_default();
-        let language = read_language(table, !command.is_empty())?;
+        let (language, ending) = read_language(table, !command.is_empty())?;
         if let (true, Some(Launcher::Command(words))) = (command.is_empty(), language.launcher) {
             command.extend(words.iter().map(|word| (*word).to_owned()));
         }
@@ -83,7 +85,7 @@ impl Program {
         }
 
         let mut files = table.read("files", read_files)?.unwrap_or_default();
-        let entry = read_entry(table, language, &mut files)?;
+        let entry = read_entry(table, ending, &mut files)?;
         let needs_entry =
             command.is_empty() || command.iter().any(|word| word.contains("{program}"));
         if entry.is_none() && needs_entry {
@@ -109,6 +111,7 @@ impl Program {
             timeout: table.read("timeout", read_timeout)?.unwrap_or(DEFAULT_TIMEOUT),
             packages: table.read_each("packages", read_package)?,
             fallback_packages: table.read_each("fallback-packages", read_package)?,
+            features: table.read_each("features", |it| Ok((it.string()?, it.place.clone())))?,
             preload: table.read_each("preload", Node::string)?,
             preludes,
             capture: read_capture(table, is_probed)?,
@@ -128,11 +131,26 @@ impl Program {
 }
 
 /// The case's `language`, or else the one that its program's ending says, or else Python.
-fn read_language(table: &Table, has_command: bool) -> Result<&'static Language, Problem> {
+/// With it comes the ending that inline source gets.
+fn read_language(table: &Table, has_command: bool) -> Result<(&'static Language, &str), Problem> {
+    let Some(node) = table.get("language") else {
+        return implied_language(table, has_command)
+            .map(|language| (language, language.endings[0]));
+    };
     let named: Vec<_> = Language::runnable().map(|language| (language.name, language)).collect();
-    if let Some(language) = table.get("language") {
-        return language.choice("language", &named);
+    // A `command` can run any language, which is then named by its ending: "rhai" or ".rhai".
+    let ending = node.text()?.trim_start_matches('.');
+    let is_ending =
+        !ending.is_empty() && ending.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    match node.choice("language", &named) {
+        Err(_) if has_command && is_ending => {
+            Ok((Language::of_file_or_plain(format!("main.{ending}")), ending))
+        }
+        named => named.map(|language| (language, language.endings[0])),
     }
+}
+
+fn implied_language(table: &Table, has_command: bool) -> Result<&'static Language, Problem> {
     let Some(program) = table.get("program") else { return Ok(PYTHON) };
     let file = Path::new(program.text()?);
     match (Language::of_file(file).filter(|found| found.launcher.is_some()), file.extension()) {
@@ -151,12 +169,12 @@ fn shared_text(node: &Node) -> Result<Arc<str>, Problem> {
 
 fn read_entry(
     table: &Table,
-    language: &Language,
+    ending: &str,
     files: &mut Vec<(PathBuf, Arc<str>)>,
 ) -> Result<Option<ProgramFile>, Problem> {
     let is_listed = |name: &Path| files.iter().any(|(path, _)| path.starts_with(name));
     if let Some(source) = table.get("source") {
-        let mut name = format!("main.{}", language.endings[0]);
+        let mut name = format!("main.{ending}");
         while is_listed(Path::new(&name)) {
             name.insert(0, '_');
         }

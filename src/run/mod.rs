@@ -177,6 +177,8 @@ impl Runner {
     }
 
     fn launch(&self, job: Job<'_>, session: &Session) -> Result<(Scratch, Ran), Failure> {
+        let job =
+            Job { program: &*self.rust.with_binaries(job.program, job.root, session)?, ..job };
         let launcher = job.program.launcher();
         if launcher == Some(Launcher::Probe) && !session.is_foreground {
             return self.python.run(job, session);

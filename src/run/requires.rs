@@ -37,7 +37,7 @@ impl Runner {
                 return Ok(Some(format!("requires {}, but {lack}", requirement.written)));
             }
         }
-        Ok(None)
+        self.rust.missing_feature(&settings.program, root)
     }
 
     fn lack(

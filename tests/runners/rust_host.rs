@@ -1,5 +1,7 @@
 //! Rust cases in a downstream crate.
 
+mod cargo;
+
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::Stdio;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::cargo;
+use super::cargo::{self, Target};
+use super::test_build::TestBuild;
 use crate::problem::Problem;
 use crate::run::process::output_of;
 
@@ -17,6 +18,7 @@ pub(super) struct Host {
     /// Holds what the metadata leaves out: profiles, patches and the resolver.
     pub(super) workspace_manifest: toml::Table,
     pub(super) target: PathBuf,
+    pub(super) build: TestBuild,
 }
 
 #[derive(Deserialize)]
@@ -54,13 +56,6 @@ pub(super) struct Dependency {
     pub(super) registry: Option<String>,
 }
 
-#[derive(Clone, Deserialize)]
-pub(super) struct Target {
-    pub(super) name: String,
-    pub(super) src_path: PathBuf,
-    kind: Vec<String>,
-}
-
 impl Host {
     pub(super) fn at_or_above(folder: &Path) -> Result<Option<Host>, Problem> {
         // A manifest that cannot be read is left for Cargo to complain of.
@@ -83,7 +78,9 @@ impl Host {
             .iter()
             .find(|package| package.manifest_path.canonicalize().ok() == resolved)
             .ok_or_else(|| unreadable("Cargo lists no package there"))?;
+        let has_features = !package.features.is_empty();
         Ok(Some(Host {
+            build: TestBuild::of(&package.name, has_features, &metadata.target_directory)?,
             package: package.clone(),
             workspace_manifest: read_manifest(&metadata.workspace_root.join("Cargo.toml"))
                 .ok_or_else(|| unreadable("its workspace's manifest is not TOML"))?,
@@ -100,19 +97,23 @@ impl Host {
         !targets.any(|target| target.is_any(&["dylib", "cdylib"]))
     }
 
-    /// The features that this process was built with, if it is one of the host's tests.
-    /// Only Cargo's record of that build tells.
-    pub(super) fn features_under_test(&self) -> Option<Vec<String>> {
-        let test = std::env::current_exe().ok()?;
-        let (_, hash) = test.file_stem()?.to_str()?.rsplit_once('-')?;
-        let records = test.ancestors().nth(2)?.join(".fingerprint");
-        let record = std::fs::read_dir(records.join(format!("{}-{hash}", self.package.name)))
-            .ok()?
-            .filter_map(|entry| Some(entry.ok()?.path()))
-            .find(|path| path.extension().is_some_and(|ending| ending == "json"))?;
-        let record: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(record).ok()?).ok()?;
-        serde_json::from_str(record["features"].as_str()?).ok()
+    /// Whether programs are built with this feature of the host's.
+    pub(super) fn is_on(&self, feature: &str) -> bool {
+        if let Some(features) = &self.build.features {
+            return features.iter().any(|on| on == feature);
+        }
+        let mut on = vec!["default"];
+        for next in 0.. {
+            let Some(name) = on.get(next) else { break };
+            for enabled in self.package.features.get(*name).into_iter().flatten() {
+                // `serde/derive` also turns on the feature of an optional `serde`.
+                let name = enabled.split('/').next().unwrap_or(enabled);
+                if !on.contains(&name) {
+                    on.push(name);
+                }
+            }
+        }
+        on.contains(&feature)
     }
 }
 
@@ -124,16 +125,9 @@ impl Package {
     pub(super) fn has_library(&self) -> bool {
         self.targets.iter().any(Target::is_library)
     }
-}
 
-impl Target {
-    /// Whether Rust code can depend on it.
-    pub(super) fn is_library(&self) -> bool {
-        self.is_any(&["lib", "rlib", "dylib", "proc-macro"])
-    }
-
-    fn is_any(&self, kinds: &[&str]) -> bool {
-        self.kind.iter().any(|kind| kinds.contains(&kind.as_str()))
+    pub(super) fn binaries(&self) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(|target| target.is_any(&["bin"]))
     }
 }
 

@@ -8,7 +8,7 @@ use toml::{Table, Value, toml};
 use super::host::{Dependency, Host};
 use super::unit::Unit;
 
-const PACKAGE: &str = "trytrace-cases";
+pub(super) const PACKAGE: &str = "trytrace-cases";
 
 pub(super) fn manifest(host: Option<&Host>, units: &[Unit]) -> Table {
     let edition = host.map_or("2024", |host| host.package.edition.as_str());
@@ -35,7 +35,6 @@ pub(super) fn manifest(host: Option<&Host>, units: &[Unit]) -> Table {
         add_dependencies(&mut manifest, host);
         add_workspace_settings(&mut manifest, host);
     }
-    keep_frames(&mut manifest, host);
     manifest
 }
 
@@ -134,47 +133,7 @@ fn anchor_paths(value: &mut Value, base: &Path) {
     }
 }
 
-/// Gives the programs and the local crates files, lines and whole function names, whatever the profile.
-fn keep_frames(manifest: &mut Table, host: Option<&Host>) {
-    // `cargo test` ignores this setting, and so built the dependencies without it.
-    for profile in ["dev", "test"] {
-        table_at(manifest, &["profile", profile]).remove("panic");
-    }
-    let overrides = table_at(manifest, &["profile", "test", "package"]);
-    for name in host.into_iter().flat_map(local_crates) {
-        table_at(overrides, &[name]).insert("debug".to_owned(), 1.into());
-    }
-    *table_at(overrides, &[PACKAGE]) = toml! {
-        debug = 1
-        strip = false
-        opt-level = 0
-        incremental = false
-    };
-}
-
-/// The crates that get debug information. Those inside the workspace lose nothing by it, since
-/// Cargo shares no build of them with another workspace. The others get it only if they have none.
-fn local_crates(host: &Host) -> impl Iterator<Item = &str> {
-    let lacks_lines = lacks_lines(host);
-    let dependencies = host.members.iter().flat_map(|member| &member.dependencies);
-    let is_local = move |path: &String| lacks_lines || Path::new(path).starts_with(&host.workspace);
-    dependencies
-        .filter(move |dependency| dependency.path.as_ref().is_some_and(is_local))
-        .map(|dependency| dependency.name.as_str())
-        .chain(host.members.iter().map(|member| member.name.as_str()))
-}
-
-fn lacks_lines(host: &Host) -> bool {
-    let level = ["test", "dev"].iter().find_map(|profile| {
-        let variable = format!("CARGO_PROFILE_{}_DEBUG", profile.to_uppercase());
-        let profiles = host.workspace_manifest.get("profile");
-        let stated = || Some(profiles?.get(*profile)?.get("debug")?.to_string());
-        std::env::var(variable).ok().or_else(stated)
-    });
-    level.is_some_and(|level| ["0", "false", "none"].contains(&level.trim_matches('"')))
-}
-
-fn table_at<'t>(table: &'t mut Table, keys: &[&str]) -> &'t mut Table {
+pub(super) fn table_at<'t>(table: &'t mut Table, keys: &[&str]) -> &'t mut Table {
     keys.iter().fold(table, |table, key| {
         let value = table.entry(*key).or_insert_with(|| Table::new().into());
         value.as_table_mut().expect("Cargo has read it as a table")

@@ -1,26 +1,45 @@
 //! Builds Rust programs together, in one generated Cargo project, and runs them.
+//!
+//! The *host* is the Cargo package that the cases belong to. A *unit* is one program, as a target
+//! of the generated project.
 
 mod cargo;
+mod compiler;
+mod held;
 mod host;
+mod host_binaries;
 mod inputs;
 mod manifest;
+mod profile;
 mod project;
+mod test_build;
 mod unit;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::memo::Memo;
 use super::session::{Scratch, Session};
 use super::{FilesRead, Job, Ran, process};
 use crate::case::{Program, Root};
-use crate::problem::Problem;
+use crate::problem::{Problem, nearest};
+use cargo::{LIBRARY_PATH, Report};
+use compiler::Compiler;
+use held::HeldBinaries;
 use host::Host;
-use project::{Keep, Project};
+use host_binaries::HostBinary;
+use project::Project;
 use unit::Unit;
 
 #[derive(Default)]
-pub(super) struct Builds(Mutex<State>);
+pub(super) struct Builds {
+    state: Mutex<State>,
+    /// By the folder of their project.
+    hosts: Memo<PathBuf, Result<Option<Arc<Host>>, Problem>>,
+    /// By the folder of their project, and their name.
+    host_binaries: Memo<(PathBuf, String), Result<HostBinary, Problem>>,
+}
 
 #[derive(Default)]
 struct State {
@@ -32,6 +51,8 @@ struct State {
 struct Binary {
     unit: Unit,
     executable: PathBuf,
+    /// Where Cargo built it, such as `target/debug`.
+    profile_folder: PathBuf,
     inputs: FilesRead,
     build: Arc<Build>,
 }
@@ -39,14 +60,39 @@ struct Binary {
 /// What the programs of one Cargo invocation have in common.
 struct Build {
     project: PathBuf,
-    /// The folder of each library's sources, by the name of its crate.
-    crates: HashMap<String, Vec<PathBuf>>,
-    keep: Keep,
+    report: Report,
+    compiler: Compiler,
+    held: HeldBinaries,
 }
 
 impl Builds {
     pub(super) fn announce(&self, program: &Program, root: &Root) {
         self.state().add(program, root);
+    }
+
+    /// Why `program` has to be skipped, if one of its `features` is off.
+    pub(super) fn missing_feature(
+        &self,
+        program: &Program,
+        root: &Root,
+    ) -> Result<Option<String>, Problem> {
+        let mut reason = None;
+        for (feature, place) in &program.features {
+            let host = self.host_for("features", root)?;
+            let Host { package, .. } = &*host;
+            if !package.features.contains_key(feature) {
+                let known: Vec<&str> = package.features.keys().map(String::as_str).collect();
+                let hint =
+                    nearest(feature, &known).map(|meant| format!(": did you mean `{meant}`?"));
+                let (name, hint) = (&package.name, hint.unwrap_or_default());
+                return Err(place.problem(format!("`{name}` has no feature `{feature}`{hint}")));
+            }
+            if reason.is_none() && !host.is_on(feature) {
+                reason =
+                    Some(format!("needs a feature that is off: cargo test --features {feature}"));
+            }
+        }
+        Ok(reason)
     }
 
     pub(super) fn run(
@@ -57,32 +103,57 @@ impl Builds {
     ) -> Result<Ran, Problem> {
         let binary = self.binary(job, session)?;
         let Binary { unit, build, .. } = &*binary;
-        let mut command = job.command_in(&binary.executable, scratch);
+        // `trytrace debug` prints a command that repeats the run, after the held binary is gone.
+        let executable = match session.is_foreground {
+            true => held::link_into(&scratch.folder, &binary.executable)?,
+            false => binary.executable.clone(),
+        };
+        let mut command = job.command_in(executable, scratch);
+        let own = command.get_envs().find(|(name, _)| *name == LIBRARY_PATH);
+        let own = own.and_then(|(_, value)| Some(value?.to_owned()));
+        let standard = build.compiler.library_folder.as_deref();
+        command.env(LIBRARY_PATH, build.report.library_path(&binary.profile_folder, standard, own));
         command.args(job.args(scratch));
         let mut finished = process::run(command, job.program.timeout, scratch, session)?;
-        finished.edit_output(|text| unit.as_written(text, &build.project, &scratch.work()));
-        let folders_of = |name: &str| {
-            let folders = build.crates.get(&name.replace('-', "_"))?;
-            Some((name.to_owned(), folders.clone()))
-        };
-        // Told where the project is, a program may read any file of it.
-        let mut words = job.program.args.iter().chain(job.program.env.values());
-        let roams = words.any(|word| word.contains("{project}"));
+        finished.edit_output(|text| {
+            unit.as_written(&build.compiler.unmapped(text), &build.project, &scratch.work())
+        });
+
         let mut ran = Ran::from(finished);
-        let inputs = binary.inputs.clone().filter(|_| !roams);
+        // A program that is told where the project is may read any file of it.
+        let mut words = job.program.args.iter().chain(job.program.env.values());
+        let inputs = binary.inputs.clone().filter(|_| !words.any(|it| it.contains("{project}")));
         ran.read = inputs.map(|inputs| unit.on_disk().into_iter().chain(inputs).collect());
-        ran.record.roots.packages = job.classes.package_names().filter_map(folders_of).collect();
-        ran.record.roots.bases = vec![build.keep.folder().to_owned()];
+        for name in job.classes.package_names() {
+            for (library, compiled) in &build.report.libraries {
+                if library.name.replace('-', "_") == name.replace('-', "_") {
+                    let places = ran.record.roots.packages.entry(name.to_owned()).or_default();
+                    places.extend(inputs::places_of(library, compiled));
+                }
+            }
+        }
+        ran.record.roots.bases = vec![build.held.folder().to_owned()];
         Ok(ran)
+    }
+
+    fn host(&self, root: &Root) -> Result<Option<Arc<Host>>, Problem> {
+        self.hosts.get(root.project.clone(), || Ok(Host::at_or_above(&root.project)?.map(Arc::new)))
+    }
+
+    /// The host, for a `setting` that cannot do without one.
+    fn host_for(&self, setting: &str, root: &Root) -> Result<Arc<Host>, Problem> {
+        let lack = || format!("`{setting}` needs a Cargo package at or above the cases");
+        self.host(root)?.ok_or_else(|| Problem::new(lack()))
     }
 
     /// The first thread to ask builds all that is waiting, while the others wait for it.
     fn binary(&self, job: Job<'_>, session: &Session) -> Result<Arc<Binary>, Problem> {
+        let host = self.host(job.root)?;
         let mut state = self.state();
         let key = state.add(job.program, job.root);
         if !state.built.contains_key(&key) {
             let units = state.waiting.remove(job.project()).unwrap_or_default();
-            let binaries = build(&units, job.root, session)
+            let binaries = build(&units, host.as_deref(), job.root, session)
                 .unwrap_or_else(|problem| vec![Err(problem); units.len()]);
             let keys = units.into_iter().map(|unit| unit.key);
             state.built.extend(keys.zip(binaries));
@@ -91,7 +162,7 @@ impl Builds {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().expect("a build does not panic")
+        self.state.lock().expect("a build does not panic")
     }
 }
 
@@ -111,26 +182,40 @@ impl State {
 /// Gives each unit's binary, or the reason why it has none.
 fn build(
     units: &[Unit],
+    host: Option<&Host>,
     root: &Root,
     session: &Session,
 ) -> Result<Vec<Result<Arc<Binary>, Problem>>, Problem> {
-    let host = Host::at_or_above(&root.project)?;
-    let project = Project::lock(host.as_ref(), &root.project)?;
-    project.write(host.as_ref(), units)?;
-    let mut report = cargo::build(&project, host.as_ref(), &root.project, session)?;
+    let project = Project::lock(host, &root.project)?;
+    project.write(host, units)?;
+    let report = project.build(host, &root.project, session)?;
     let build = Arc::new(Build {
         project: project.folder.clone(),
-        crates: std::mem::take(&mut report.crates),
-        keep: project.keep()?,
+        compiler: Compiler::of(&report),
+        held: HeldBinaries::new(&project.folder.join("running"))?,
+        report,
     });
     let binary = |unit: &Unit| {
-        let executable = report.executable(unit, &project.folder)?;
+        let executable =
+            build.report.executables.get(&unit.name).ok_or_else(|| build.failure(unit))?;
         Ok(Arc::new(Binary {
             unit: unit.clone(),
-            executable: build.keep.hold(executable)?,
+            executable: held::link_into(build.held.folder(), executable)?,
+            profile_folder: executable.ancestors().nth(2).unwrap_or(executable).to_owned(),
             inputs: inputs::built_from(executable, &project.folder, &root.folder),
             build: Arc::clone(&build),
         }))
     };
     Ok(units.iter().map(binary).collect())
+}
+
+impl Build {
+    fn failure(&self, unit: &Unit) -> Problem {
+        let text = self.compiler.unmapped(&self.report.failure(&unit.name, &unit.title()));
+        let mut text = unit.as_written(&text, &self.project, Path::new("."));
+        if let Ok(here) = std::env::current_dir() {
+            text = text.replace(&format!("--> {}", here.join("").display()), "--> ");
+        }
+        Problem::new(text)
+    }
 }

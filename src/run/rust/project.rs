@@ -1,34 +1,28 @@
-//! The generated project's folder, which every process that tests the same host takes turns in.
+//! The generated Cargo project. All processes that test one host share it, and take turns.
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
+use super::cargo::{self, Report};
 use super::host::Host;
 use super::manifest::manifest;
+use super::test_build::TestBuild;
 use super::unit::Unit;
+use super::{compiler, held, profile};
 use crate::problem::Problem;
 use crate::run::cache::cache_folder;
-use crate::run::session::{cannot_write, write_file};
+use crate::run::session::{Session, cannot_write, write_file};
 use crate::stable_hash::stable_hash;
 
-const LOCK: &str = "lock";
+const OVERRIDES: &str = "overrides.toml";
 
-/// Ours alone until it is dropped.
+/// No other process can use the folder until this is dropped.
 pub(super) struct Project {
     pub(super) folder: PathBuf,
     /// Where Cargo builds.
-    pub(super) target: PathBuf,
+    target: PathBuf,
     _lock: File,
-}
-
-/// Holds the binaries of one build, out of reach of the next, until it is dropped.
-pub(super) struct Keep {
-    /// Tells that the folder's owner lives. First, since Windows removes no open file.
-    _lock: File,
-    folder: TempDir,
 }
 
 impl Project {
@@ -56,7 +50,7 @@ impl Project {
             true => folder.canonicalize()?,
             false => folder.to_owned(),
         };
-        Ok(Project { _lock: locked(&folder)?, target: folder.join("target"), folder })
+        Ok(Project { _lock: held::lock(&folder)?, target: folder.join("target"), folder })
     }
 
     pub(super) fn write(&self, host: Option<&Host>, units: &[Unit]) -> Result<(), Problem> {
@@ -68,6 +62,8 @@ impl Project {
         if let Some(Ok(pins)) = host.map(|host| std::fs::read(host.workspace.join("Cargo.lock"))) {
             self.update(Path::new("Cargo.lock"), &pins)?;
         }
+        self.update(Path::new("build.rs"), compiler::BUILD_SCRIPT.as_bytes())?;
+        self.update(Path::new(OVERRIDES), profile::overrides(host).to_string().as_bytes())?;
         let manifest = manifest(host, units).to_string();
         self.update(Path::new("Cargo.toml"), manifest.as_bytes())
     }
@@ -80,41 +76,24 @@ impl Project {
         }
     }
 
-    /// Also removes the keeps of processes that were killed.
-    pub(super) fn keep(&self) -> Result<Keep, Problem> {
-        let keeps = self.folder.join("running");
-        let make = || {
-            std::fs::create_dir_all(&keeps)?;
-            for other in std::fs::read_dir(&keeps)?.flatten() {
-                let lock = File::open(other.path().join(LOCK));
-                if lock.is_ok_and(|lock| lock.try_lock().is_ok()) {
-                    // What resists is tried again by the next build.
-                    let _ = std::fs::remove_dir_all(other.path());
-                }
-            }
-            let folder = tempfile::tempdir_in(&keeps)?;
-            let _lock = locked(folder.path())?;
-            Ok(Keep { _lock, folder })
-        };
-        make().map_err(|error| cannot_write(&keeps, &error))
+    /// Has Cargo build every program that was written. `folder` is where its configuration is from.
+    pub(super) fn build(
+        &self,
+        host: Option<&Host>,
+        folder: &Path,
+        session: &Session,
+    ) -> Result<Report, Problem> {
+        let mut command = cargo::command(folder);
+        command.args(["build", "--examples", "--keep-going"]);
+        command.args(host.map_or(&TestBuild::default(), |host| &host.build).arguments());
+        command.arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
+        command.arg("--config").arg(self.folder.join(OVERRIDES));
+        cargo::build(command.arg("--target-dir").arg(&self.target), session)
     }
 }
 
-impl Keep {
-    pub(super) fn folder(&self) -> &Path {
-        self.folder.path()
-    }
-
-    pub(super) fn hold(&self, executable: &Path) -> Result<PathBuf, Problem> {
-        let held = self.folder().join(executable.file_name().unwrap_or_default());
-        std::fs::hard_link(executable, &held)
-            .or_else(|_| std::fs::copy(executable, &held).map(drop))
-            .map_err(|error| cannot_write(&held, &error))?;
-        Ok(held)
-    }
-}
-
-/// Cargo tags its folder for watchers and backups to pass over, but only if it is the one to make it.
+/// Makes `target/` with the `CACHEDIR.TAG` that tells watchers and backups to skip it. Cargo writes
+/// that file only if it makes the folder itself.
 fn make_target(target: &Path) -> io::Result<()> {
     if target.exists() {
         return Ok(());
@@ -122,10 +101,4 @@ fn make_target(target: &Path) -> io::Result<()> {
     std::fs::create_dir_all(target)?;
     let tag = "Signature: 8a477f597d28d172789f06886806bc55\n";
     std::fs::write(target.join("CACHEDIR.TAG"), tag)
-}
-
-fn locked(folder: &Path) -> io::Result<File> {
-    let file = File::create(folder.join(LOCK))?;
-    file.lock()?;
-    Ok(file)
 }

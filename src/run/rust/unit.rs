@@ -21,9 +21,11 @@ pub(super) struct Key {
 #[derive(Clone)]
 pub(super) struct Unit {
     pub(super) key: Key,
-    /// The target and its crate. An edit keeps it, so that the new binary replaces the old.
+    /// The name of the target and of its crate. It stays the same after an edit, so that the new
+    /// binary replaces the old.
     pub(super) name: String,
-    /// The project's subfolder for `files`. An edit changes it, so that no clock is trusted.
+    /// The project's subfolder for `files`. Its name is a hash of them, so Cargo sees an edit even
+    /// if the files' times do not change.
     pub(super) folder: String,
     pub(super) files: Vec<(PathBuf, Arc<str>)>,
     /// The crate's root: in full, or else one of `files`.
@@ -86,8 +88,8 @@ impl Unit {
         Path::new(&self.folder).join(&self.entry)
     }
 
-    /// `text` from the program or its compiler, as if `files` had been compiled in `home` to a
-    /// crate with no name.
+    /// `text` from the program or its compiler, without the generated project's names: the crate
+    /// `trytrace_1f2e` reads as `crate`, and `files-9c0d/main.rs` as `main.rs` in `home`.
     pub(super) fn as_written(&self, text: &str, project: &Path, home: &Path) -> String {
         let spelled = |path: &Path| path.to_string_lossy().into_owned();
         let mut renamings = Vec::new();
@@ -101,7 +103,16 @@ impl Unit {
             (format!("{}{MAIN_SEPARATOR}", self.folder), String::new()),
             (self.name.clone(), "crate".to_owned()),
         ]);
-        let rename = |text: String, (from, to): &(String, String)| text.replace(from, to);
+        // miette wraps long lines, also after a `/` or a `-` in a path.
+        let may_be_wrapped = text.contains("─▶");
+        let rename = |text: String, (from, to): &(String, String)| {
+            if !may_be_wrapped {
+                return text.replace(from, to);
+            }
+            let pieces = Vec::from_iter(from.split_inclusive(['/', '-']).map(regex::escape));
+            let wrapped = Regex::new(&pieces.join(r"(?:\n +(?:│ +)?)?")).expect("a valid regex");
+            wrapped.replace_all(&text, regex::NoExpand(to)).into_owned()
+        };
         renamings.iter().fold(text.to_owned(), rename)
     }
 }
