@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::folders::{Area, Change, Folders, is_newer};
-use crate::case::{Root, is_case_or_settings};
+use crate::case::{Root, is_case_or_settings, is_tool_folder};
 use crate::language::{Language, PYTHON, RUST};
 use crate::paths::shown;
 use crate::run::{is_session, linked_packages};
@@ -151,10 +151,12 @@ impl Files {
     pub(super) fn end_round(&mut self, written: &HashSet<PathBuf>) -> notify::Result<()> {
         let written: HashSet<PathBuf> = written.iter().map(|path| resolved(path)).collect();
         let (mut has_data_changed, mut taken_for_output) = (false, Vec::new());
-        for change in
-            self.folders.look(false)?.into_iter().chain(std::mem::take(&mut self.unwatched))
-        {
-            if written.contains(&change.path) || self.outputs.contains(&change.path) {
+        let mut changes = self.folders.look(false)?;
+        changes.append(&mut self.unwatched);
+        let builds: HashSet<PathBuf> = changes.iter().filter_map(folder_of_our_build).collect();
+        for change in changes {
+            let is_built = builds.iter().any(|build| change.path.starts_with(build));
+            if is_built || written.contains(&change.path) || self.outputs.contains(&change.path) {
                 continue;
             }
             let is_data = !is_source(&change);
@@ -253,6 +255,12 @@ impl Doubt {
 fn resolved(path: &Path) -> PathBuf {
     let through_folder = || Some(resolved(path.parent()?).join(path.file_name()?));
     path.canonicalize().ok().or_else(through_folder).unwrap_or_else(|| path.to_owned())
+}
+
+/// Cargo's `target` folder, if this change shows that Rust cases were just built in it.
+fn folder_of_our_build(change: &Change) -> Option<PathBuf> {
+    let ours = change.path.ancestors().filter(|folder| folder.ends_with("trytrace"));
+    ours.filter_map(Path::parent).find(|folder| is_tool_folder(folder)).map(Path::to_owned)
 }
 
 /// Whether people write such a file, so that it is never taken for a program's output.
