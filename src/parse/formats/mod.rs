@@ -26,3 +26,14 @@ const LISTS: &[&[Builtin]] = &[
 pub(super) fn all() -> impl Iterator<Item = &'static Builtin> {
     LISTS.iter().copied().flatten()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::parse::scan::FormatTable;
+
+    /// If this fails, give a new format an anchor that another has already.
+    #[test]
+    fn the_anchors_are_few_and_long_enough_for_the_fast_search() {
+        assert!(FormatTable::new(super::all().copied().collect()).skims_quickly());
+    }
+}

@@ -33,13 +33,14 @@ pub(crate) enum Family {
     Java,
     Go,
     /// Stacks that are printed as part of a message, and so never end one: AutoGraph's and MLIR's.
+    /// It stays last, since the table of formats counts the families by it.
     Embedded,
 }
 
 /// What one format may ask about all those that are being looked for.
 pub(crate) trait Formats {
-    /// Where a trace of a `wanted` family starts, if `raw` is one of its anchored lines.
-    fn start_at(&self, raw: RawLine<'_>, wanted: fn(Family) -> bool) -> Option<usize>;
+    /// Where a trace starts that has an anchor in `raw`: one of `family`, or else any that is not embedded.
+    fn start_at(&self, raw: RawLine<'_>, family: Option<Family>) -> Option<usize>;
 
     /// Whether the user named the one format to look for.
     fn is_named(&self) -> bool;
@@ -131,14 +132,14 @@ impl<'a> RawLine<'a> {
 
     /// Where a trace starts that has an anchor in this line, and that ends a message above it.
     pub(crate) fn trace_start(self) -> Option<usize> {
-        self.start_among(|family| family != Family::Embedded)
+        self.start_among(None)
     }
 
-    /// The same, for some families only.
-    pub(crate) fn start_among(self, wanted: fn(Family) -> bool) -> Option<usize> {
+    /// The same, for one family if it is given.
+    pub(crate) fn start_among(self, family: Option<Family>) -> Option<usize> {
         // What another format would leave out of its own trace is not missing from this one.
         let left_out = self.window.left_out.get();
-        let start = self.window.formats.start_at(self, wanted);
+        let start = self.window.formats.start_at(self, family);
         self.window.left_out.set(left_out);
         start
     }

@@ -1,6 +1,8 @@
 //! A table of formats, and the search for lines that may belong to one of them.
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::lines::{Family, Formats, Lines, RawLine};
 use crate::Trace;
@@ -25,6 +27,10 @@ pub(crate) struct FormatTable {
     searcher: AhoCorasick,
     /// For each of the searcher's anchors, the indices of the formats that have it.
     owners: Vec<Vec<usize>>,
+    /// Finds the same lines as `searcher`, and a few more, twice as fast.
+    skimmer: AhoCorasick,
+    /// For each family that was asked about, a search for its own few anchors.
+    by_family: [OnceLock<AhoCorasick>; Family::Embedded as usize + 1],
 }
 
 impl FormatTable {
@@ -38,15 +44,26 @@ impl FormatTable {
             let has = |index: &usize| formats[*index].anchors.iter().any(|it| anchor.contains(it));
             (0..formats.len()).filter(has).collect()
         });
-        let searcher =
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&anchors);
-        let searcher = searcher.expect("a few short anchors fit any automaton");
-        FormatTable { owners: owners.collect(), searcher, formats }
+        let (searcher, skimmer) =
+            (searcher(&anchors), searcher(anchors.iter().map(|it| rare_end(it))));
+        FormatTable {
+            owners: owners.collect(),
+            searcher,
+            skimmer,
+            by_family: Default::default(),
+            formats,
+        }
     }
 
-    /// Where the first anchor in `text` is.
+    /// Whether the search through ordinary text runs at its full speed.
+    #[cfg(test)]
+    pub(crate) fn skims_quickly(&self) -> bool {
+        self.skimmer.patterns_len() <= 64 && self.skimmer.min_pattern_len() >= 4
+    }
+
+    /// A place in the first line of `text` that may have an anchor.
     pub(super) fn next_anchor(&self, text: &str) -> Option<usize> {
-        self.searcher.find(text).map(|hit| hit.start())
+        self.skimmer.find(text).map(|hit| hit.start())
     }
 
     /// The formats that have an anchor in `line`, in the table's order.
@@ -60,7 +77,14 @@ impl FormatTable {
 }
 
 impl Formats for FormatTable {
-    fn start_at(&self, raw: RawLine<'_>, wanted: fn(Family) -> bool) -> Option<usize> {
+    fn start_at(&self, raw: RawLine<'_>, family: Option<Family>) -> Option<usize> {
+        // This is asked of every line of a Python message, and nearly always the answer is no.
+        if let Some(family) = family {
+            let own =
+                self.formats.iter().filter(|it| it.family == family).flat_map(|it| it.anchors);
+            self.by_family[family as usize].get_or_init(|| searcher(own)).find(raw.text)?;
+        }
+        let wanted = |own| family.map_or(own != Family::Embedded, |family| own == family);
         let mut formats = self.anchored_in(raw.text).filter(|format| wanted(format.family));
         formats.find_map(|format| (format.locate)(raw)).map(|lines| lines.raw.start)
     }
@@ -68,4 +92,22 @@ impl Formats for FormatTable {
     fn is_named(&self) -> bool {
         self.formats.len() == 1
     }
+}
+
+fn searcher(needles: impl IntoIterator<Item: AsRef<[u8]>>) -> AhoCorasick {
+    // The vectorised search does the work, so the automaton is of a kind that is quick to build.
+    let mut builder = AhoCorasick::builder();
+    builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::ContiguousNFA));
+    builder.build(needles).expect("a few short anchors fit any automaton")
+}
+
+/// `anchor` from its rarest four bytes on, such as `ode:` for `in user code:`.
+///
+/// The vectorised search sifts by the first four bytes of each needle. With many that are
+/// lower-case words, ordinary text gets through the sieve, and the search is twice as slow.
+fn rare_end(anchor: &str) -> &[u8] {
+    let is_common = |byte: &&u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b' ');
+    let windows = anchor.as_bytes().windows(4).enumerate();
+    let rarest = windows.min_by_key(|(_, window)| window.iter().filter(is_common).count());
+    &anchor.as_bytes()[rarest.map_or(0, |(start, _)| start)..]
 }

@@ -96,8 +96,7 @@ impl MessageEnd {
             };
             let is_later = self.saw_log && exception_above(*lines).is_some_and(follows_log);
             if is_later { Step::Stop } else { Step::Close }
-        } else if is_cut_short(lines, line)
-            || lines.raw.start_among(|family| family == Family::Python).is_some()
+        } else if is_cut_short(lines, line) || lines.raw.start_among(Some(Family::Python)).is_some()
         {
             Step::Stop
         } else {
