@@ -51,6 +51,7 @@ fn a_trace_past_a_limit() {
     let rows = "row\n".repeat(2_500);
     for (text, reason) in [
         (format!("{FRAMES}KeyError: 1\n{rows}{CAUSE}{FRAMES}KeyError: 2\n"), "2,000 lines"),
+        (format!("Error: {}\n    at f (a.js:1:1)\n", "x".repeat(2 << 20)), "1 MiB above"),
         (format!("Error: x\n{rows}    at f (a.js:1:1)\n"), "2,000 lines"),
         (
             format!("a.BadError: x\n{}\tat a.B.c(B.java:1)\n", "a row\n".repeat(2_500)),

@@ -4,6 +4,7 @@
 
 mod command;
 mod node;
+mod reading;
 mod rust;
 mod rust_host;
 #[path = "../support/mod.rs"]

@@ -162,3 +162,22 @@ fn a_broken_source_map_cannot_be_checked() {
     project.write("cases/node/typescript/orders.js.map", "{");
     project.run("run --mode reference").exits(2).says("cannot read the source map");
 }
+
+#[test]
+fn an_error_keeps_the_frames_that_it_shares_with_an_assigned_cause() {
+    let project = Project::with_case(
+        r#"
+        language = "node"
+        snapshot = false
+        source = """
+        function load() { const error = new Error("second"); error.cause = new Error("first"); throw error; }
+        function start() { load(); }
+        function main() { start(); }
+        main();
+        """
+        expect.frames = [{}, "main", "start", "load"]
+        expect.cause.message = "first"
+        "#,
+    );
+    project.run("run").exits(0);
+}

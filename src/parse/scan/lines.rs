@@ -64,6 +64,10 @@ pub(crate) struct Window<'a> {
     pub(crate) claimed: Cell<bool>,
     /// The first thing that was left out of the trace: why, and where its line starts.
     pub(crate) left_out: Cell<Option<(&'static str, usize)>>,
+    /// Text before this is out of reach, however far up a format looks.
+    pub(crate) reach: usize,
+    /// A format has looked up that far.
+    pub(crate) hit_reach: Cell<bool>,
     /// The trace stands under a log record, so the next record ends its message.
     pub(crate) logged: Cell<bool>,
     /// How many more bytes may go to frames that the text only counts.
@@ -106,6 +110,9 @@ impl<'a> RawLine<'a> {
         let before = self.window.text.get(..self.start.checked_sub(1)?)?;
         let reach = self.floor.saturating_sub(1).min(before.len());
         let start = memrchr(b'\n', &before.as_bytes()[reach..]).map_or(0, |end| reach + end + 1);
+        if start < self.floor && self.floor == self.window.reach {
+            self.window.hit_reach.set(true);
+        }
         (start >= self.floor).then(|| RawLine { start, text: &before[start..], ..*self })
     }
 

@@ -186,10 +186,12 @@ impl Scanner {
             interleaved: Cell::new(false),
             claimed: Cell::new(false),
             left_out: Cell::new(None),
+            reach: self.next.saturating_sub(LOOK_BEHIND),
+            hit_reach: Cell::new(false),
             logged: Cell::new(false),
             allowance: Cell::new(self.allowance),
         };
-        let mut raw = RawLine::new(&window, self.next, self.next.saturating_sub(LOOK_BEHIND));
+        let mut raw = RawLine::new(&window, self.next, window.reach);
         raw.floor = raw.floor.max(self.taken.floor);
         if !self.taken.by_writer.is_empty()
             && let Some(&end) = raw.writer().and_then(|writer| self.taken.by_writer.get(writer))
@@ -222,8 +224,9 @@ impl Scanner {
                 return Progress::Wait;
             }
             let mut give_up = || {
-                unread = unread.or(window.left_out.take().map(|why| (format.name, why)));
-                window.left_out.set(None);
+                let too_far = ("its first line lies more than 1 MiB above its frames", raw.start);
+                let why = window.left_out.take().or(window.hit_reach.take().then_some(too_far));
+                unread = unread.or(why.map(|why| (format.name, why)));
             };
             let Some(mut lines) = located else {
                 give_up();
