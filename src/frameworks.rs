@@ -5,7 +5,7 @@
 /// TensorFlow's AutoGraph converts a function into generated code. When that fails, it raises a new
 /// error whose message is an `in user code:` block that ends in the old error's type and message.
 pub(crate) mod autograph {
-    use crate::trace::{Class, StackKind, Trace};
+    use crate::trace::{Class, Frame, StackKind, Trace};
 
     /// The error that a block names, wherever in the message it stands. Keras puts it in the middle.
     pub(crate) fn named_error(error: &Trace) -> Option<&Trace> {
@@ -22,6 +22,12 @@ pub(crate) mod autograph {
     /// The message in `text`, if that reads `Type: message` with the type of `error`.
     pub(crate) fn after_type<'t>(text: &'t str, error: &Trace) -> Option<&'t str> {
         Some(text.strip_prefix(error.kind.as_deref()?)?.strip_prefix(':')?.trim())
+    }
+
+    /// The name that the user gave the function of a generated frame: `tf__step` is `step`.
+    /// `None` for the functions that it makes of a branch or a loop's body.
+    pub(crate) fn converted_function(frame: &Frame) -> Option<&str> {
+        frame.function_name().strip_prefix("tf__").filter(|_| frame.class == Class::Generated)
     }
 
     /// Whether the frames inside the converted function are only in the message. AutoGraph drops

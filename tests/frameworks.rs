@@ -187,8 +187,17 @@ def error(kind, message):
     made = type(name, (Exception,), {"__module__": module or ("builtins" if known else "__main__")})
     return made(message)
 
+class Gate:
+    def call(self, off, on):
+        raise error(*(on if os.environ["FILTER"] == "on" else off))
+
 def fail(off, on):
-    raise error(*(on if os.environ["FILTER"] == "on" else off))
+    try:
+        Gate().call(off, on)
+    except Exception as raised:
+        if os.environ["FILTER"] == "on":
+            raised.__traceback__ = None
+        raise
 "#;
 
 /// An error's type, as a traceback prints it, and its message.
@@ -298,7 +307,8 @@ fn a_layers_message_must_hold_the_old_one() {
             (value("bad"), value(&in_layer("bad")), true),
             (value(""), value(&in_layer("")), true),
             (value("bad"), value(&in_layer(&in_layer("bad"))), true),
-            (key("label"), key(&in_layer("label")), true),
+            // A `KeyError` prints its message as a `repr`, on one line.
+            (key("label"), key(&in_layer("label")), false),
             (value("bad"), value(&in_layer("")), false),
             (value("bad input"), value(&in_layer("bad")), false),
             (value("bad"), value("Exception in Gate: bad"), false),
@@ -309,8 +319,11 @@ fn a_layers_message_must_hold_the_old_one() {
 }
 
 #[test]
-fn a_layer_changes_only_a_type_that_it_cannot_rebuild() {
-    let change = |from, to, is_accepted| ((from, "bad".into()), (to, in_layer("bad")), is_accepted);
+fn a_layer_changes_only_a_type_that_it_cannot_rebuild_and_still_names() {
+    let change = |from, to, is_accepted| {
+        let named = format!("{}\n({from})", in_layer("bad"));
+        ((from, "bad".into()), (to, named), is_accepted)
+    };
     let under_autograph = |outer, inner, is_accepted| {
         let on = converted("RuntimeError", &in_layer("bad"));
         ((outer, converted(inner, "bad")), ("RuntimeError", on), is_accepted)
@@ -318,13 +331,14 @@ fn a_layer_changes_only_a_type_that_it_cannot_rebuild() {
     assert_verdicts(
         "keras",
         &[
+            (("Diverged", "bad".into()), ("RuntimeError", in_layer("bad")), false),
             change("Diverged", "RuntimeError", true),
             change("UnicodeDecodeError", "RuntimeError", true),
             change("Diverged", "ValueError", false),
             change("ValueError", "RuntimeError", false),
             change("KeyError", "RuntimeError", false),
             change("OverflowError", "RuntimeError", false),
-            under_autograph(staging(), "Diverged", true),
+            under_autograph(staging(), "Diverged", false),
             under_autograph("ValueError", "ValueError", false),
         ],
     );

@@ -9,7 +9,7 @@ import sys
 import types
 
 from .hiding import is_hidden
-from .sources import describe_files, files_named_in
+from .sources import files_named_in
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
@@ -43,15 +43,23 @@ def names_of(kind: type) -> Json:
     }
 
 
-def place_of(frame: types.FrameType, line: int | None) -> Json:
+def foreign_module(frame: types.FrameType) -> str | None:
+    """The name of the frame's module, if its code is not from that module's file.
+
+    Cython names `numpy/random/mtrand.pyx`, `exec` names `<string>`, and Hypothesis gives its
+    wrapper the file of the user's test. None of these says whose the frame is.
+    """
+    space = frame.f_globals
+    return None if space.get("__file__") == frame.f_code.co_filename else space.get("__name__")
+
+
+def place_of(code: types.CodeType, line: int | None, module: str | None) -> Json:
     """What a record has of any frame."""
-    code = frame.f_code
     place: Json = {"file": code.co_filename, "function": code.co_name}
     if line is not None and line >= 0:
         place["line"] = line
-    # Cython names `numpy/random/mtrand.pyx` and `exec` names `<string>`: neither says whose it is.
-    if not os.path.isabs(code.co_filename):
-        place["module"] = text_of(frame.f_globals.get("__name__", ""))
+    if module is not None:
+        place["module"] = text_of(module)
     return place
 
 
@@ -114,9 +122,8 @@ class Recorder:
         # By `id`, since a reference would keep them alive.
         self.held: dict[int, Json] = {}
 
-    def record(self, top: BaseException, roots: Json, scopes: bool) -> Json:
-        """`scopes` asks for the functions on each line of the user's files, which audits need."""
-        files: dict[str, dict[str, Any] | None] = {}
+    def errors(self, top: BaseException, files: dict[str, Any]) -> list[Json]:
+        """The record's `errors`. Adds the files that they name to `files`, with their globals."""
         found, numbers = [top], {id(top): 0}
         errors = []
         for error in found:
@@ -131,13 +138,7 @@ class Recorder:
             errors.append(dict(type=kind, message=message, notes=notes, frames=frames, links=links))
             for file in files_named_in(message):
                 files.setdefault(file, None)
-        return {
-            "version": VERSION,
-            "live": {"errors": errors},
-            "has_failed": True,
-            "roots": roots,
-            "files": describe_files(files, roots, scopes),
-        }
+        return errors
 
     def frames_of(self, error: BaseException, files: dict[str, Any]) -> list[Json]:
         entries = printed_part(entries_of(error))
@@ -150,7 +151,7 @@ class Recorder:
             frame = entry.tb_frame
             self.held[id(frame)] = {"object": "frame", "function": frame.f_code.co_name}
             files[frame.f_code.co_filename] = frame.f_globals
-            recorded = place_of(frame, entry.tb_lineno)
+            recorded = place_of(frame.f_code, entry.tb_lineno, foreign_module(frame))
             line, column = position_of(entry)
             if line is not None and line != entry.tb_lineno:
                 recorded["instruction_line"] = line

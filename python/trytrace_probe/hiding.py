@@ -9,6 +9,8 @@ TYPE_CHECKING = False  # Importing `typing` would add to the start of every inte
 if TYPE_CHECKING:
     from typing import Any
 
+FLAG = "__tracebackhide__"
+
 
 class Entry:
     """One item of `ExceptionInfo.traceback`."""
@@ -54,7 +56,7 @@ class ExceptionInfo:
 def is_hidden(frame: types.FrameType, error: BaseException) -> bool:
     for scope in (frame.f_locals, frame.f_globals):
         try:
-            flag = scope["__tracebackhide__"]
+            flag = scope[FLAG]
         except Exception:
             continue
         try:

@@ -14,10 +14,10 @@ import sys
 import types
 
 from .ending import leave, leave_quickly
-from .errors import Recorder, TooLarge, entries_of, text_of
-from .packages import found_beside, roots_of, versions_of
+from .errors import TooLarge, entries_of, text_of
+from .observation import Observation
+from .packages import found_beside, versions_of
 from .reads import reads
-from .sources import describe_files
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
@@ -89,15 +89,15 @@ def prepare(request: Json, late_preload: list[str], main: types.ModuleType) -> J
     return None
 
 
-def record(error: BaseException, request: Json, recorder: Recorder) -> Json:
+def record(error: BaseException, observation: Observation) -> Json:
     """The part of the answer that tells of the error which ended the program."""
-    if request["audit"]:
+    if observation.request["audit"]:
         # A collection between the end of the error and the look for cycles would hide them.
         gc.disable()
     try:
-        return {"record": recorder.record(error, roots_of(request["packages"]), request["audit"])}
+        return {"record": observation.record(error, [])}
     except TooLarge:
-        return {"is_too_large": True}
+        return {"is_too_large": True, "record": {"roots": {}}}
 
 
 def run(folder: str, late_preload: list[str]) -> NoReturn:
@@ -108,7 +108,7 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
     reads.forget()
     main = enter(request)
     answer: Json = {"failed": prepare(request, late_preload, main)}
-    recorder = Recorder(request["max_frames"])
+    observation = Observation(request)
     uncaught = None
     if answer["failed"] is None:
         try:
@@ -116,19 +116,19 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
                 code = compile(file.read(), request["program"], "exec", dont_inherit=True)
             exec(code, main.__dict__)
         except BaseException as error:
+            observation.stop()
             sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000))
             if request["live"] and getpid() == pid:
-                answer.update(record(error, request, recorder))
+                answer.update(record(error, observation))
             else:
                 uncaught = error
     # A process that the program forked comes through here too, and has nothing to say.
     if getpid() == pid:
+        observation.stop()
         if "record" not in answer:
-            roots = roots_of(request["packages"])
-            files = describe_files({request["program"]: None}, roots, scopes=True)
-            answer["record"] = {"roots": roots, "files": files}
-        elif request["audit"]:
-            answer["record"]["live"]["cycles"] = recorder.left_in_cycles()
+            answer["record"] = observation.record(None, [request["program"]])
+        elif request["audit"] and "live" in answer["record"]:
+            answer["record"]["live"]["cycles"] = observation.recorder.left_in_cycles()
         answer["record"]["roots"].update(versions_of(request["framework"]))
         if imported_before is not None and reads.is_complete:
             answer["read"] = reads.files(set(sys.modules) - imported_before)

@@ -11,10 +11,11 @@ import select
 import signal
 import sys
 
+from . import injection, witness  # noqa: F401 (so that no run has to import them)
 from .ending import exit_now, run_exit_handlers
-from .errors import Recorder
 from .forking import Inheritance
-from .packages import replaceable_modules, roots_of, skip_bytecode_of_fresh_files
+from .observation import Observation
+from .packages import replaceable_modules, skip_bytecode_of_fresh_files
 from .reads import reads
 from .running import describe_failure, encode, load, replaceable
 
@@ -30,7 +31,8 @@ def rehearse() -> None:
     try:
         exec(compile(b"def f(): raise ValueError\nf()", "<rehearsal>", "exec"), {})
     except ValueError as error:
-        json.loads(encode(Recorder().record(error, roots_of([]), scopes=True)).encode())
+        request = dict(packages=[], max_frames=9, audit=True, witness=False, injection=None)
+        json.loads(encode(Observation(request).record(error, [])).encode())
 
 
 def preload(config: Json) -> tuple[list[str], Json | None]:

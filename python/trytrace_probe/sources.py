@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     Json = dict[str, Any]
 
+# The flags of a coroutine and of an asynchronous generator.
+ASYNC = 0x80 | 0x200
 # As in `File "train.py", line 3` and in `/code/train.py:3:4`.
 NAMED_FILE = re.compile(r'File "([^"\n]+)", line |^\s*(/[^\n:]+\.py):\d', re.MULTILINE)
 
@@ -81,7 +83,10 @@ def scopes_of(module: types.CodeType) -> list[Json]:
     codes = [module]
     for code in codes:
         codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
-    return [{"name": code.co_name, "lines": lines_of(code)} for code in codes]
+    return [
+        {"name": code.co_name, "lines": lines_of(code), "is_async": bool(code.co_flags & ASYNC)}
+        for code in codes
+    ]
 
 
 def lines_of(code: types.CodeType) -> list[int]:

@@ -48,6 +48,9 @@ impl<'a> Classifier<'a> {
             frame.class = match &self.classes.runtime {
                 _ if picks(&self.classes.internal) => Class::Internal,
                 _ if picks(&self.classes.generated) => Class::Generated,
+                _ if self.classes.internal.iter().any(|name| runs_in(frame, name)) => {
+                    Class::Internal
+                }
                 Some(added) if added.is_empty() => Class::User,
                 Some(added) if picks(added) => Class::Runtime,
                 _ if self.is_language(frame) => Class::Runtime,
@@ -94,7 +97,7 @@ impl<'a> Classifier<'a> {
         // A user's `impl` for a crate's type bears that crate's name, so the file is asked first.
         match places.is_empty() || !path.is_absolute() {
             true => {
-                (is_in_crate(frame, name) || is_in_module(frame, name))
+                (is_in_crate(frame, name) || is_compiled_in(frame, name))
                     && !self.roots.own.iter().any(|own| path.starts_with(own))
             }
             false => places.iter().any(is_inside),
@@ -139,16 +142,18 @@ fn is_go_library(function: &str, path: &str) -> bool {
     function == "panic" || (package != "main" && in_root && !is_project)
 }
 
-/// Whether a Python frame with no full path is a package's, as `numpy/random/mtrand.pyx` is numpy's.
-fn is_in_module(frame: &Frame, package: &str) -> bool {
-    let is_under = |name: &str, separator| {
-        name.strip_prefix(package)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with(separator))
-    };
-    match frame.site.as_ref().and_then(|site| site.module.as_deref()) {
-        Some(module) => is_under(module, '.'),
-        None => full_path(frame).ends_with(".pyx") && is_under(full_path(frame), '/'),
-    }
+/// Whether a frame is that of a package's Cython module, as `numpy/random/mtrand.pyx` is numpy's.
+fn is_compiled_in(frame: &Frame, package: &str) -> bool {
+    let path = Path::new(full_path(frame));
+    Language::of_file(path).is_some_and(|language| language.name == "cython")
+        && path.starts_with(package.replace('.', "/"))
+}
+
+/// Whether a live Python frame runs in a package's module, whatever file its code names.
+fn runs_in(frame: &Frame, selector: &Selector) -> bool {
+    let module = frame.site.as_ref().and_then(|site| site.module.as_deref());
+    let (Selector::Name(package), Some(module)) = (selector, module) else { return false };
+    module.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// What C puts around a Rust stack. A Rust `main` has its crate in its name.

@@ -14,6 +14,7 @@ use crate::trace::{Class, Frame, SiteLine, Trace};
 
 /// Each frame has a copy of its line, and a minified bundle is a single one.
 const MAX_LINE_BYTES: usize = 1024;
+const HIDE_FLAG: &str = "__tracebackhide__";
 
 pub(super) struct Annotator<'a> {
     record: &'a Record,
@@ -30,8 +31,16 @@ struct File<'a> {
     short: String,
     source: Option<Arc<Source>>,
     described: Option<&'a SourceFile>,
-    /// The comment and the scopes of each line that was asked about.
-    lines: HashMap<u32, (Option<String>, Option<Vec<String>>)>,
+    lines: HashMap<u32, LineFacts>,
+}
+
+#[derive(Clone, Default)]
+struct LineFacts {
+    comment: Option<String>,
+    scopes: Option<Vec<String>>,
+    is_in_coroutine: bool,
+    /// The line's function sets `__tracebackhide__`.
+    asks_to_hide: bool,
 }
 
 impl<'a> Annotator<'a> {
@@ -58,6 +67,9 @@ impl<'a> Annotator<'a> {
     fn locate_frame(&mut self, frame: &mut Frame) {
         let (record, sources) = (self.record, self.sources);
         let site = Arc::make_mut(frame.site.get_or_insert_default());
+        if !site.path.is_empty() {
+            return;
+        }
         site.source_printed = frame.source.is_some();
         let mut file = frame.file.take().map(|printed| {
             self.files.entry(printed).or_insert_with_key(|name| File::open(name, record, sources))
@@ -75,15 +87,21 @@ impl<'a> Annotator<'a> {
             Some(Some(text)) if is_lambda => SiteLine::Text(text.to_owned()),
             Some(Some(text)) => SiteLine::Text(clip(text)),
         };
-        (frame.comment, site.scopes) = match (&mut file, frame.line, in_file.flatten()) {
+        let facts = match (&mut file, frame.line, in_file.flatten()) {
             (Some(file), Some(number), Some(text)) => file.line(number, text),
-            _ => (frame.source.as_deref().and_then(|text| comment_in(text, &site.path)), None),
+            _ => {
+                let comment = frame.source.as_deref().and_then(|text| comment_in(text, &site.path));
+                LineFacts { comment, ..LineFacts::default() }
+            }
         };
+        (frame.comment, site.scopes) = (facts.comment, facts.scopes);
+        site.is_in_coroutine = facts.is_in_coroutine;
+        // A live frame tells for itself, and text does not.
+        frame.hidden |= facts.asks_to_hide && record.live.is_none();
         // pytest's long style names a function only by showing its `def`, which a lambda lacks.
         if frame.function.is_none() && site.source_printed {
             let mut scopes = site.scopes.iter().flatten();
             frame.function = scopes.rfind(|scope| scope.starts_with('<')).cloned();
-            site.is_name_guessed = frame.function.is_some();
         }
         frame.source = frame.source.take().or_else(|| in_file.flatten().map(clip));
     }
@@ -154,23 +172,42 @@ impl<'a> File<'a> {
         File { full, short, source, described, lines: HashMap::new() }
     }
 
-    /// The comment and the scopes of the line that has this number and text.
-    fn line(&mut self, number: u32, text: &str) -> (Option<String>, Option<Vec<String>>) {
-        let (described, path) = (self.described, &self.full);
+    /// What is known of the line that has this number and text.
+    fn line(&mut self, number: u32, text: &str) -> LineFacts {
+        let (described, path, source) = (self.described, &self.full, self.source.as_deref());
         let look_up = || {
             let comment = match described.and_then(|file| file.comments.as_ref()) {
                 Some(comments) => comments.get(&number).map(|comment| clip(comment)),
                 None => comment_in(text, path),
             };
-            let scopes = described.and_then(|file| file.scopes.as_deref());
-            (comment, scopes.map(|scopes| scopes_at(scopes, number, text)))
+            let all = described.and_then(|file| file.scopes.as_deref());
+            let scopes = all.map(|scopes| scopes_at(scopes, number, text));
+            let innermost = scopes.as_ref().and_then(|scopes| scopes.last().copied());
+            // The function's own flag comes before the module's.
+            let mut flags = innermost.into_iter().chain(all.and_then(<[_]>::first));
+            let has_flag = described.is_some_and(|file| file.text.contains(HIDE_FLAG));
+            LineFacts {
+                comment,
+                is_in_coroutine: innermost.is_some_and(|scope| scope.is_async),
+                asks_to_hide: has_flag && flags.find_map(|at| flag_in(at, source?)) == Some(true),
+                scopes: scopes.map(|all| all.iter().map(|scope| scope.name.clone()).collect()),
+            }
         };
         self.lines.entry(number).or_insert_with(look_up).clone()
     }
 }
 
+/// Whether a scope sets `__tracebackhide__` to something that may be true, if it sets it.
+fn flag_in(scope: &Scope, source: &Source) -> Option<bool> {
+    scope.lines.iter().find_map(|number| {
+        let value =
+            source.line(*number)?.strip_prefix(HIDE_FLAG)?.trim_start().strip_prefix('=')?;
+        Some(!matches!(value.split('#').next()?.trim(), "False" | "None" | "0"))
+    })
+}
+
 /// The code objects that can be running at a line, the innermost last.
-fn scopes_at(scopes: &[Scope], number: u32, text: &str) -> Vec<String> {
+fn scopes_at<'s>(scopes: &'s [Scope], number: u32, text: &str) -> Vec<&'s Scope> {
     let has_line = |scope: &&Scope| scope.lines.binary_search(&number).is_ok();
     let mut found: Vec<&Scope> = scopes.iter().filter(has_line).collect();
     // AutoGraph names the first line of a statement, and that of `if (` may have no instruction.
@@ -180,7 +217,7 @@ fn scopes_at(scopes: &[Scope], number: u32, text: &str) -> Vec<String> {
         };
         found.extend(scopes.iter().rfind(is_around).or(scopes.first()));
     }
-    found.into_iter().map(|scope| scope.name.clone()).collect()
+    found
 }
 
 fn comment_in(line: &str, path: &str) -> Option<String> {

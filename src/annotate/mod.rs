@@ -7,6 +7,7 @@ mod classify;
 mod frames;
 mod labels;
 mod machine;
+mod meant;
 mod messages;
 mod paths;
 #[cfg(feature = "source-map")]
@@ -26,6 +27,7 @@ use frames::Annotator;
 
 pub(crate) use labels::without_random_names;
 pub(crate) use machine::{outside_name, without_machine, without_project};
+pub(crate) use meant::Witness;
 pub(crate) use sources::Sources;
 
 /// What one run showed.
@@ -37,6 +39,9 @@ pub(crate) struct Run {
     pub(crate) has_failed: bool,
     /// What a reference cycle kept alive. `None` if nobody looked, as in any printed trace.
     pub(crate) cycles: Option<BTreeSet<Held>>,
+    pub(crate) witness: Option<Witness>,
+    /// A witness was asked for, and was pushed aside before the error came.
+    pub(crate) has_lost_witness: bool,
     /// The last trace as snapshots in format 1 hold it, with every kind of stack in its messages
     /// that was known then. `None` if that makes no difference.
     pub(crate) in_format_1: Option<Trace>,
@@ -57,6 +62,12 @@ pub(crate) enum Reading {
 pub(crate) struct Wanted<'a> {
     pub(crate) classes: &'a Classes,
     pub(crate) source_maps: bool,
+}
+
+impl Reading {
+    pub(crate) fn is_pytest(&self) -> bool {
+        matches!(self, Reading::Printed(format) if format == "pytest")
+    }
 }
 
 impl Run {
@@ -92,6 +103,16 @@ pub(crate) fn annotate(
     let frames: Vec<_> = all.iter().flat_map(|trace| trace.all_frames()).collect();
     refuse_typos(wanted.classes, roots, &frames)?;
     let classifier = Classifier::new(wanted.classes, roots, &frames);
+    let sightings = record.live.as_ref().and_then(|live| live.witness.as_deref());
+    let mut witnessed = meant::frames_of(sightings.unwrap_or_default());
+    annotator.locate(&mut witnessed);
+    annotator.describe(&mut witnessed, &classifier)?;
+    let mut witness = sightings.and_then(|sightings| meant::witness(sightings, &witnessed.frames));
+    if let Some(Witness { meant, .. }) = &mut witness {
+        read(meant, &wanted.classes.stacks);
+        annotator.locate(meant);
+        all.push(meant);
+    }
     for trace in all {
         annotator.describe(trace, &classifier)?;
         trace.edit_all(|error| {
@@ -105,6 +126,8 @@ pub(crate) fn annotate(
         reading,
         has_failed: record.has_failed,
         cycles: cycles.map(|held| held.iter().cloned().collect()),
+        has_lost_witness: sightings.is_some() && witness.is_none(),
+        witness,
         in_format_1,
         project: roots.project.clone(),
     })

@@ -142,13 +142,13 @@ impl Loader {
             .map(|name| case.settings(name.as_deref()))
             .collect::<Result<Vec<_>, _>>()?;
         let mut baselines: Vec<&str> =
-            tests.iter().filter_map(|test| test.baseline.as_deref()).collect();
+            tests.iter().filter_map(|test| test.baseline_mode()).collect();
         baselines.dedup();
         let baselines = baselines
             .into_iter()
             .map(|name| case.settings(Some(name)))
             .collect::<Result<Vec<_>, _>>()?;
-        case.is_audited = !baselines.is_empty();
+        case.is_audited = tests.iter().any(|test| test.baseline.is_some());
         case.uses_source_maps =
             tests.iter().chain(&baselines).any(|run| run.filter == Some(Filter::SourceMap));
         let named: Vec<_> = names.iter().map(Option::as_deref).zip(&tests).collect();

@@ -19,4 +19,4 @@ pub(crate) use program::{Capture, Pick, Program, ProgramFile, TextFormat};
 pub(crate) use promises::{Filter, Known, Promises, Rewrite};
 pub(crate) use requirement::{Requirement, Subject};
 pub(crate) use selector::Selector;
-pub(crate) use settings::{Classes, Settings};
+pub(crate) use settings::{Baseline, Classes, Settings};

@@ -6,10 +6,10 @@ use regex::Regex;
 
 use super::selector::Selector;
 use crate::finding::Rule;
-use crate::keys;
+use crate::keys::{self, Key};
 use crate::pattern::{Additions, Text, read_regex};
 use crate::problem::{Place, Problem};
-use crate::toml::{Node, Table};
+use crate::toml::{Entry, Node, Table};
 use crate::trace::Frame;
 
 const DEFAULT_NOTE: &str = "Internal frames were removed from this traceback.";
@@ -22,6 +22,7 @@ pub(crate) struct Promises {
     /// Any frame may show in a message's stack that says where an operation was made.
     pub(crate) allow_in_operations: bool,
     pub(crate) note: Option<String>,
+    pub(crate) note_is_optional: bool,
     pub(crate) original: Option<String>,
     /// The original goes on above the place where the error was filtered.
     pub(crate) original_has_callers: bool,
@@ -33,6 +34,12 @@ pub(crate) enum Rewrite {
     Wrap(Arc<Regex>),
     /// A cause or context that the framework raised and caught by itself may go.
     DropInternalCauses,
+    /// These frames of the user's may go, as Typer cuts `<module>`.
+    DropFrames(Selector),
+    /// These frames may appear, as Jinja adds the template's to a syntax error.
+    AddFrames(Selector),
+    /// The parts of a message that this matches may go.
+    Shorten(Arc<Regex>),
     Type {
         from: Option<Text>,
         except: Vec<Text>,
@@ -44,6 +51,10 @@ pub(crate) enum Rewrite {
 pub(crate) struct Known {
     pub(crate) rule: Rule,
     pub(crate) frames: Vec<Selector>,
+    /// A part of the finding's text.
+    pub(crate) says: Option<String>,
+    /// With `inject`, the framework's function whose routes have the finding.
+    pub(crate) entry: Option<String>,
     pub(crate) place: Place,
     modes: Option<Vec<String>>,
 }
@@ -88,16 +99,17 @@ impl Promises {
             }
             Ok(())
         })?;
-        let original = table.read("original", read_original)?.flatten();
+        let note = table.read("note", |node| read_promise(node, keys::NOTE))?.flatten();
+        let original = table.read("original", |node| read_promise(node, keys::ORIGINAL))?.flatten();
         // A reference filter keeps its promise whether or not the case spells it out.
         let by_default = |of: Filter, text: &str| (filter == Some(of)).then(|| text.to_owned());
         Ok(Promises {
             allow,
             allow_innermost,
             allow_in_operations,
-            note: table
-                .read("note", read_promise)?
-                .flatten()
+            note_is_optional: note.as_ref().is_some_and(|(_, is_optional)| *is_optional),
+            note: note
+                .map(|(text, _)| text)
                 .or(by_default(Filter::QuietRemoveFrames, DEFAULT_NOTE)),
             original_has_callers: original.as_ref().is_some_and(|(_, callers)| *callers),
             original: original
@@ -115,69 +127,79 @@ impl Promises {
         self.rewrites.iter().any(|rewrite| matches!(rewrite, Rewrite::DropInternalCauses))
     }
 
-    /// Whether the frame at `index` may show although it is internal.
-    pub(crate) fn allows(&self, frames: &[Frame], index: usize) -> bool {
-        (self.allow_innermost && index + 1 == frames.len())
-            || self.allow.iter().any(|selector| selector.names(&frames[index]))
+    pub(crate) fn may_drop(&self, frame: &Frame) -> bool {
+        self.rewrites
+            .iter()
+            .any(|it| matches!(it, Rewrite::DropFrames(frames) if frames.names(frame)))
+    }
+
+    pub(crate) fn may_add(&self, frame: &Frame) -> bool {
+        self.rewrites
+            .iter()
+            .any(|it| matches!(it, Rewrite::AddFrames(frames) if frames.names(frame)))
     }
 }
 
-/// A text, or `false` to withdraw what a lower layer promised.
-fn read_promise(node: &Node) -> Result<Option<String>, Problem> {
-    match node.as_text() {
-        Some(text) if text.trim().is_empty() => {
-            Err(node.place.problem("an empty text promises nothing: say `false`"))
+/// A text, or a table of the two `keys`, a text and a flag. `false` withdraws what a lower layer
+/// promised.
+fn read_promise(node: &Node, keys: &[Key]) -> Result<Option<(String, bool)>, Problem> {
+    let (text, flag) = match node.as_table() {
+        Some(table) => {
+            let text = table.only(&keys::names(keys))?.get(keys[0].name);
+            let lacks = || node.place.problem(format!("this needs a `{}`", keys[0].name));
+            (text.ok_or_else(lacks)?, table.read(keys[1].name, Node::flag)?.unwrap_or(false))
         }
-        Some(text) => Ok(Some(text.to_string())),
-        None if node.as_flag() == Some(false) => Ok(None),
-        None => Err(node.expected("a string or `false`")),
-    }
-}
-
-fn read_original(node: &Node) -> Result<Option<(String, bool)>, Problem> {
-    let Some(table) = node.as_table() else {
-        return Ok(read_promise(node)?.map(|kind| (kind, false)));
+        None if node.as_flag() == Some(false) => return Ok(None),
+        None => (node, false),
     };
-    table.only(&keys::names(keys::ORIGINAL))?;
-    let kind = table
-        .read("type", Node::string)?
-        .ok_or_else(|| node.place.problem("`original` needs a `type`"))?;
-    Ok(Some((kind, table.read("callers", Node::flag)?.unwrap_or(false))))
+    match text.as_text() {
+        Some(empty) if empty.trim().is_empty() => {
+            Err(text.place.problem("an empty text promises nothing: say `false`"))
+        }
+        Some(text) => Ok(Some((text.to_string(), flag))),
+        None => Err(text.expected("a string or `false`")),
+    }
 }
 
 impl Rewrite {
     fn read(node: &Node) -> Result<Rewrite, Problem> {
-        let table = node.table()?.only(&["wrap", "from", "except", "to", "drop"])?;
-        if let Some(dropped) = table.get("drop").filter(|_| table.entries().len() == 1) {
-            return dropped
-                .choice("thing to drop", &[("internal-causes", ())])
-                .map(|()| Rewrite::DropInternalCauses);
-        }
-        match (table.get("wrap"), table.get("to")) {
-            (Some(wrap), None) if table.entries().len() == 1 => {
-                let regex = read_regex(wrap)?;
-                match regex.capture_names().flatten().any(|name| name == "message") {
-                    true => Ok(Rewrite::Wrap(regex)),
-                    false => Err(wrap
-                        .place
-                        .problem("`wrap` needs a group `(?<message>...)` for the old message")),
-                }
-            }
-            (None, Some(to)) if table.get("drop").is_none() => Ok(Rewrite::Type {
+        let table = node.table()?.only(&keys::names(keys::REWRITE))?;
+        let is_of_types = |entry: &Entry| ["from", "except", "to"].contains(&&*entry.key);
+        if let Some(to) = table.get("to").filter(|_| table.entries().iter().all(is_of_types)) {
+            return Ok(Rewrite::Type {
                 from: table.read("from", Text::read)?,
                 except: table.read_each("except", Text::read)?,
                 to: Text::read(to)?,
-            }),
-            _ => Err(node
-                .place
-                .problem("a rewrite is one of `{ wrap }`, `{ from, except, to }` and `{ drop }`")),
+            });
+        }
+        let shapes =
+            "a rewrite is `{ from, except, to }`, or one of `wrap`, `shorten`, `drop` and `add`";
+        let [Entry { key, node: value, .. }] = table.entries() else {
+            return Err(node.place.problem(shapes));
+        };
+        match &**key {
+            "drop" if value.text().is_ok_and(|text| text == "internal-causes") => {
+                Ok(Rewrite::DropInternalCauses)
+            }
+            "drop" => Selector::read_frames(value).map(Rewrite::DropFrames),
+            "add" => Selector::read_frames(value).map(Rewrite::AddFrames),
+            "shorten" => read_regex(value).map(Rewrite::Shorten),
+            "wrap" => match read_regex(value)? {
+                regex if regex.capture_names().any(|name| name == Some("message")) => {
+                    Ok(Rewrite::Wrap(regex))
+                }
+                _ => Err(value
+                    .place
+                    .problem("`wrap` needs a group `(?<message>...)` for the old message")),
+            },
+            _ => Err(node.place.problem(shapes)),
         }
     }
 }
 
 impl Known {
     pub(super) fn read(node: &Node, modes: &[&str]) -> Result<Known, Problem> {
-        let table = node.table()?.only(&["rule", "why", "frames", "modes"])?;
+        let table = node.table()?.only(&keys::names(keys::KNOWN))?;
         let lacks = |what: &str| node.place.problem(format!("a `known` entry needs {what}"));
         let rules = Rule::AUDIT.map(|rule| (rule.name(), rule));
         let rule = table
@@ -205,7 +227,14 @@ impl Known {
             name => Err(mode.place.unknown("mode", name, modes)),
         };
         let modes = table.read("modes", |list| list.each(read_mode))?;
-        Ok(Known { rule, frames, place: node.place.clone(), modes })
+        Ok(Known {
+            rule,
+            frames,
+            says: table.read("says", Node::string)?,
+            entry: table.read("entry", Node::string)?,
+            place: node.place.clone(),
+            modes,
+        })
     }
 
     pub(crate) fn applies_to(&self, mode: Option<&str>) -> bool {

@@ -27,7 +27,10 @@ impl Selector {
                 && unscoped.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
         };
         match node.as_text() {
-            Some(name) if is_name(name) => Ok(Selector::Name(name.to_string())),
+            // `<prelude>` may be a file, and `<module>` is a function.
+            Some(name) if is_name(name) || (name.starts_with('<') && name.ends_with('>')) => {
+                Ok(Selector::Name(name.to_string()))
+            }
             _ => Selector::read_frames(node),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use regex::Regex;
 
-use super::program::Program;
+use super::program::{Capture, Program};
 use super::promises::{Filter, Known, Promises};
 use super::requirement::Requirement;
 use super::selector::Selector;
@@ -17,10 +17,12 @@ use crate::trace::StackKind;
 pub(crate) struct Settings {
     pub(crate) program: Program,
     pub(crate) classes: Classes,
-    /// The mode to audit against. The baseline's own test has none.
-    pub(crate) baseline: Option<String>,
+    /// `None` if the test is not audited, as that of the baseline itself is not.
+    pub(crate) baseline: Option<Baseline>,
     pub(crate) filter: Option<Filter>,
     pub(crate) show_runtime: bool,
+    /// The case says `internal = []`: what it tests passes traces on, and has no frames to cut.
+    pub(crate) has_no_framework: bool,
     pub(crate) promises: Promises,
     pub(crate) known: Vec<Known>,
     pub(crate) requires: Vec<Requirement>,
@@ -28,6 +30,15 @@ pub(crate) struct Settings {
     pub(super) snapshot_place: Option<Place>,
     pub(crate) redact: Vec<(Arc<Regex>, String)>,
     pub(crate) expect: Option<Expectation>,
+}
+
+/// What the audit compares a mode with.
+#[derive(PartialEq)]
+pub(crate) enum Baseline {
+    /// The run of this mode, and for a live Python exception also the witness of that run.
+    Mode(String),
+    /// The witness of the mode's own run.
+    Witness,
 }
 
 /// Which frames are whose, and which stacks in a message hold further frames.
@@ -47,7 +58,9 @@ impl Settings {
         mode: Option<&str>,
         modes: &[&str],
     ) -> Result<Settings, Problem> {
-        let baseline = table.read("baseline", |baseline| read_baseline(baseline, modes))?.flatten();
+        let program = Program::read(table, case)?;
+        let read_baseline = |node| read_baseline(node, modes, program.capture);
+        let baseline = table.read("baseline", read_baseline)?.flatten();
         let filter = table.read("filter", Filter::read)?.flatten();
         let expect = table.read("expect", Expectation::read)?;
         let mut stacks =
@@ -55,17 +68,26 @@ impl Settings {
         if stacks.is_empty() && table.get("expect").is_some_and(expects_stacks) {
             stacks.extend(StackKind::OF_COMPILERS);
         }
+        // With no preset to say so, the one kind that any Python library may print is read.
+        if table.get("stacks").is_none() && baseline == Some(Baseline::Witness) {
+            stacks.push(StackKind::Traceback);
+        }
         Ok(Settings {
-            program: Program::read(table, case)?,
+            program,
             classes: Classes {
                 internal: table.read_each("internal", Selector::read)?,
                 runtime: table.read("runtime", |list| list.each(Selector::read))?,
                 generated: table.read_each("generated", Selector::read)?,
                 stacks,
             },
-            baseline: baseline.filter(|baseline| Some(baseline.as_str()) != mode),
+            baseline: baseline.filter(
+                |baseline| !matches!(baseline, Baseline::Mode(off) if Some(&**off) == mode),
+            ),
             filter,
             show_runtime: table.read("show-runtime", Node::flag)?.unwrap_or(false),
+            has_no_framework: table
+                .read("internal", |list| list.each(Ok))?
+                .is_some_and(|list| list.is_empty()),
             promises: Promises::read(table, filter)?,
             known: table.read_each("known", |entry| Known::read(entry, modes))?,
             requires: table.read_each("requires", Requirement::read)?,
@@ -74,6 +96,14 @@ impl Settings {
             redact: table.read("redact", read_redactions)?.unwrap_or_default(),
             expect,
         })
+    }
+
+    /// The mode that has filtering off.
+    pub(crate) fn baseline_mode(&self) -> Option<&str> {
+        match &self.baseline {
+            Some(Baseline::Mode(name)) => Some(name),
+            _ => None,
+        }
     }
 
     pub(super) fn checks_something(&self) -> bool {
@@ -89,7 +119,7 @@ impl Classes {
         let selectors =
             self.internal.iter().chain(self.runtime.iter().flatten()).chain(&self.generated);
         selectors.filter_map(|selector| match selector {
-            Selector::Name(name) => Some(name.as_str()),
+            Selector::Name(name) if !name.starts_with('<') => Some(name.as_str()),
             _ => None,
         })
     }
@@ -108,12 +138,19 @@ fn expects_stacks(expect: &Node) -> bool {
     }
 }
 
-fn read_baseline(node: &Node, modes: &[&str]) -> Result<Option<String>, Problem> {
-    match node.as_text() {
-        Some(name) if modes.contains(&&**name) => Ok(Some(name.to_string())),
-        Some(name) => Err(node.place.unknown("mode", name, modes)),
-        None if node.as_flag() == Some(false) => Ok(None),
-        None => Err(node.expected("a mode's name or `false`")),
+fn read_baseline(
+    node: &Node,
+    modes: &[&str],
+    capture: Capture,
+) -> Result<Option<Baseline>, Problem> {
+    match (node.as_text(), node.as_flag()) {
+        (Some(name), _) if modes.contains(&&**name) => Ok(Some(Baseline::Mode(name.to_string()))),
+        (Some(name), _) => Err(node.place.unknown("mode", name, modes)),
+        (_, Some(true)) if capture != Capture::Exception => Err(node.place.problem(
+            "`baseline = true` needs a live Python exception: name the mode that has filtering off",
+        )),
+        (_, Some(is_audited)) => Ok(is_audited.then_some(Baseline::Witness)),
+        _ => Err(node.expected("a mode's name, `true` or `false`")),
     }
 }
 

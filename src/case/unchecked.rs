@@ -35,7 +35,7 @@ pub(super) fn refuse_unchecked(
     for mode in mode_entries(own) {
         let name = Some(&*mode.key);
         let is_tested = modes().any(|(tested, _)| tested == name);
-        let is_baseline = tests.iter().any(|test| test.baseline.as_deref() == name);
+        let is_baseline = tests.iter().any(|test| test.baseline_mode() == name);
         let is_shared = shared.iter().flat_map(mode_entries).any(|shared| shared.key == mode.key);
         // A case that has its own `modes` has left this one out on purpose.
         if !is_tested && !is_baseline && !is_shared && own.get("modes").is_none() {

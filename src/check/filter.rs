@@ -18,6 +18,7 @@
 use std::borrow::Cow;
 
 use crate::case::{Filter, Settings};
+use crate::pattern::Additions;
 use crate::trace::{Class, Frame, Trace};
 
 /// Drops the frames that `__tracebackhide__` marks, as pytest does.
@@ -60,7 +61,7 @@ fn source_map(trace: &Trace) -> Trace {
 pub(crate) fn of_mode<'t>(trace: &'t Trace, settings: &Settings) -> Cow<'t, Trace> {
     let promised = settings.promises.additions();
     Cow::Owned(match settings.filter {
-        None => return Cow::Borrowed(trace),
+        None => return with_note_for_cause(trace, promised),
         Some(Filter::Tracebackhide) => tracebackhide(trace),
         Some(Filter::RemoveFrames) => remove_frames(trace, promised.original.unwrap_or_default()),
         Some(Filter::QuietRemoveFrames) => {
@@ -68,6 +69,24 @@ pub(crate) fn of_mode<'t>(trace: &'t Trace, settings: &Settings) -> Cow<'t, Trac
         }
         Some(Filter::SourceMap) => source_map(trace),
     })
+}
+
+/// Python has no notes before 3.11, so there JAX says in a cause with no frames what it later says
+/// in a note. That cause takes over the error's own, as the one that `original` names does.
+fn with_note_for_cause<'t>(trace: &'t Trace, promised: Additions<'_>) -> Cow<'t, Trace> {
+    let is_note =
+        |cause: &mut Box<Trace>| cause.frames.is_empty() && promised.is_promised(&cause.message);
+    if promised.note.is_none() {
+        return Cow::Borrowed(trace);
+    }
+    let mut noted = trace.clone();
+    noted.edit_all(|error| {
+        if let Some(note) = error.cause.take_if(is_note) {
+            error.notes.push(note.message);
+            (error.cause, error.context) = (note.cause, note.context);
+        }
+    });
+    Cow::Owned(noted)
 }
 
 fn without_internal(trace: &Trace) -> Trace {

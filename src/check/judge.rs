@@ -1,11 +1,10 @@
 //! Judges a run against its baseline and its settings. This is a pure function of the three.
 
-use super::audit::{Side, audit};
+use super::audit::{Side, Uses, audit};
 use super::filter;
-use super::normalise::Normaliser;
 use super::visible::{is_comprehension, visible};
 use crate::annotate::Run;
-use crate::case::{Filter, Settings};
+use crate::case::{Baseline, Filter, Settings};
 use crate::finding::{Finding, Row, Rule};
 use crate::trace::{Class, Frame, Trace};
 
@@ -25,32 +24,54 @@ pub(crate) struct Judgement {
     pub(crate) attempts: Vec<Row>,
     /// The trace after the mode's reference filter. `None` if the error was an accident.
     pub(crate) trace: Option<Trace>,
+    is_audited: bool,
 }
 
-/// Makes every check but that of the snapshot.
+/// Makes every check but that of the snapshot. `baseline` is the run of the mode that has filtering
+/// off, if the settings name one.
 pub(crate) fn judge(seen: InMode<'_>, baseline: Option<InMode<'_>>, explain: bool) -> Judgement {
+    let mut uses = Uses::new(&seen.settings.known, seen.mode);
+    let mut judgement = judge_one_of_many(seen, baseline, explain, &mut uses);
+    if judgement.is_audited {
+        judgement.findings.extend(uses.stale());
+    }
+    judgement
+}
+
+/// As `judge`, for a test with several errors. A `known` entry is stale only if none of them uses it.
+pub(crate) fn judge_one_of_many(
+    seen: InMode<'_>,
+    baseline: Option<InMode<'_>>,
+    explain: bool,
+    uses: &mut Uses<'_>,
+) -> Judgement {
     let InMode { run, settings, .. } = seen;
     let mut judgement = Judgement::default();
     if let Some(accident) = accident(run.trace(), run.is_live(), settings) {
         judgement.findings.push(accident);
         return judgement;
     }
-    let trace = &*judgement.trace.insert(filter::of_mode(run.trace(), settings).into_owned());
-    if let Some(expect) = &settings.expect {
+    let filtered = |run: &Run, settings| -> Vec<Trace> {
+        run.traces.iter().map(|trace| filter::of_mode(trace, settings).into_owned()).collect()
+    };
+    let mut traces = filtered(run, settings);
+    if let Some((expect, trace)) = settings.expect.as_ref().zip(traces.last()) {
         let shown = visible(trace, settings.show_runtime, expect.names_function(is_comprehension));
         let judged = expect.judge(&shown, trace, settings.promises.additions(), explain);
         (judgement.findings, judgement.attempts) = (judged.findings, judged.attempts);
     }
-    if let Some(base) = baseline {
+    judgement.is_audited = baseline.is_some() || settings.baseline == Some(Baseline::Witness);
+    if judgement.is_audited {
         // Frames that this mode translates are compared where they came from.
         let translates = settings.filter == Some(Filter::SourceMap);
-        let base_trace =
-            filter::of_mode(base.run.trace(), if translates { settings } else { base.settings });
-        let seen = Side { mode: seen.mode, run, trace };
-        let base = Side { mode: base.mode, run: base.run, trace: &base_trace };
-        let normaliser = Normaliser::new(settings, &run.project);
-        judgement.findings.extend(audit(&seen, &base, settings, &normaliser));
+        let base_traces = baseline
+            .map(|base| filtered(base.run, if translates { settings } else { base.settings }));
+        let base = baseline.zip(base_traces.as_deref());
+        let base = base.map(|(base, traces)| Side { mode: base.mode, run: base.run, traces });
+        let seen = Side { mode: seen.mode, run, traces: &traces };
+        judgement.findings.extend(audit(&seen, base.as_ref(), settings, uses));
     }
+    judgement.trace = traces.pop();
     judgement
 }
 
@@ -68,6 +89,7 @@ fn accident(trace: &Trace, is_live: bool, settings: &Settings) -> Option<Finding
             "the program ended without raising an exception: it called sys.exit({})",
             trace.message
         ),
+        "bdb.BdbQuit" => "the program stopped at a `breakpoint()`, and has no input".to_owned(),
         "SyntaxError" | "IndentationError" | "TabError" if !trace.frames.iter().any(has_run) => {
             format!("the program does not compile: {}", trace.summary())
         }

@@ -50,7 +50,7 @@ pub(super) fn run(args: &Args) -> Exit {
         let case = loader.load_data(&root, as_case, &layer)?;
         if !case.is_audited {
             return Err(
-                "there is nothing to audit against: give a --preset that has a `baseline`".into()
+                "there is nothing to audit against: name the framework with --internal, or give a --preset that has a `baseline`".into()
             );
         }
         let mut plan = Plan::new(root);
@@ -100,6 +100,9 @@ impl Framework {
         }
         if !self.internal.is_empty() {
             layer.insert("internal".into(), self.internal.clone().into());
+        }
+        if self.preset.is_none() && !self.internal.is_empty() {
+            layer.insert("baseline".into(), true.into());
         }
         layer.insert("program".into(), relative_path(program, case).into());
         Ok(layer)

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::Engine;
 use super::plan::{Test, Work};
 use super::runs::{CaseRuns, RunKey};
+use crate::case::Baseline;
 use crate::check::snapshot::{self, Snapshot};
 use crate::check::{InMode, judge};
 use crate::finding::{Failure, Finding, Outcome, Row, Rule, Sign, Status, abridged, counted};
@@ -26,7 +27,7 @@ impl Engine {
             let unmet = self.runner.unmet_requirement(&settings, root)?;
             if unmet.is_none() {
                 self.runner.announce(&settings.program, root);
-                if let Some(baseline) = &settings.baseline {
+                if let Some(baseline) = settings.baseline_mode() {
                     self.runner.announce(&case.settings(Some(baseline))?.program, root);
                 }
             }
@@ -85,10 +86,12 @@ impl Engine {
     ) -> Result<(), Failure> {
         let mode = outcome.identity.mode.as_deref();
         let settings = &runs.case.settings(mode)?;
-        let variant = &Variant::Untouched;
+        let is_witnessed = settings.baseline == Some(Baseline::Witness);
+        let variant = &Variant { is_witnessed, injection: None };
         let own_key = RunKey { mode: mode.unwrap_or_default(), settings, variant };
-        let base_mode = settings.baseline.as_deref();
+        let base_mode = settings.baseline_mode();
         let base_settings = base_mode.map(|mode| runs.case.settings(Some(mode))).transpose()?;
+        let variant = &Variant { is_witnessed: true, injection: None };
         let base_key = base_mode.zip(base_settings.as_ref());
         let base_key = base_key.map(|(mode, settings)| RunKey { mode, settings, variant });
 

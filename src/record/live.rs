@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Sighting;
 use crate::trace::{Frame, MAX_FRAMES, MAX_NESTING, Site, Trace};
 
 #[derive(Serialize, Deserialize)]
@@ -12,6 +13,8 @@ pub(crate) struct Live {
     errors: Vec<Error>,
     /// What a reference cycle kept alive. `None` if nobody looked.
     pub(crate) cycles: Option<Vec<Held>>,
+    /// The same error first. `None` if no witness watched, and empty if it was pushed aside.
+    pub(crate) witness: Option<Vec<Sighting>>,
 }
 
 /// An object of the traceback that only the garbage collector could free.
@@ -64,8 +67,10 @@ pub(crate) struct LiveFrame {
     column: Option<u32>,
     /// The line of the frame's instruction, where that is not `line`.
     instruction_line: Option<u32>,
-    /// The name of the frame's module, where `file` is no full path.
+    /// The name of the frame's module, where `file` is not that module's.
     module: Option<String>,
+    /// The class of `self`, in a method that the witness saw.
+    owner: Option<String>,
     hidden: bool,
 }
 
@@ -159,7 +164,8 @@ impl ErrorType {
 
 impl LiveFrame {
     pub(crate) fn frame(&self) -> Frame {
-        let has_site = self.instruction_line.is_some() || self.module.is_some();
+        let has_site =
+            self.instruction_line.is_some() || self.module.is_some() || self.owner.is_some();
         Frame {
             file: Some(self.file.clone()),
             line: self.line,
@@ -170,6 +176,7 @@ impl LiveFrame {
                 Arc::new(Site {
                     instruction_line: self.instruction_line,
                     module: self.module.clone(),
+                    owner: self.owner.clone(),
                     ..Site::default()
                 })
             }),

@@ -3,6 +3,7 @@
 //! The runner and the pytest plugin both make records, and neither judges them.
 
 mod live;
+mod witness;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::trace::Trace;
 
-pub(crate) use live::{Held, Live};
+pub(crate) use live::{Held, Link, Live, Relation};
+pub(crate) use witness::{Sighting, State};
 
 /// The version of the record's layout. The probe's `errors.py` writes the same number.
 pub(crate) const VERSION: u32 = 1;
@@ -83,4 +85,6 @@ pub(crate) struct Scope {
     pub(crate) name: String,
     /// The lines that its instructions belong to, sorted.
     pub(crate) lines: Vec<u32>,
+    #[serde(default)]
+    pub(crate) is_async: bool,
 }

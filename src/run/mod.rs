@@ -45,10 +45,34 @@ pub(crate) struct Job<'a> {
     pub(crate) variant: &'a Variant,
 }
 
-/// The ways in which one mode's program can be run.
+/// The ways in which one mode's program can be run. By default, nothing watches it.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    pub(crate) is_witnessed: bool,
+    pub(crate) injection: Option<Injection>,
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Variant {
-    Untouched,
+pub(crate) enum Injection {
+    /// The program is to pass, and the record lists the calls of its functions.
+    ListCalls,
+    Raise(Target),
+}
+
+/// The call that is to fail, by its signature in the same mode's list, and the error's type.
+#[derive(Clone, PartialEq, Eq, Hash, serde::Serialize)]
+pub(crate) struct Target {
+    pub(crate) signature: String,
+    pub(crate) error: &'static str,
+}
+
+impl Injection {
+    fn target(&self) -> Option<&Target> {
+        match self {
+            Injection::ListCalls => None,
+            Injection::Raise(target) => Some(target),
+        }
+    }
 }
 
 /// The files that a run read, or `None` where that is not known.
@@ -162,7 +186,7 @@ impl Runner {
     #[cfg(feature = "cli")]
     pub(crate) fn debug(&self, settings: &crate::case::Settings, root: &Root) -> Problem {
         let (program, classes) = (&settings.program, &settings.classes);
-        let job = Job { program, classes, root, is_audited: false, variant: &Variant::Untouched };
+        let job = Job { program, classes, root, is_audited: false, variant: &Variant::default() };
         match self.session().map_err(Failure::from).and_then(|session| self.launch(job, session)) {
             Err(Failure::Harness(problem)) => problem,
             _ => unreachable!("a session in the foreground hands the process over"),
@@ -243,24 +267,28 @@ impl Job<'_> {
         &self.root.project
     }
 
+    /// The program and the folder of its suite, also with their links resolved.
+    fn own_places(&self, scratch: &Scratch) -> Vec<PathBuf> {
+        // A bare program has no suite, and may lie anywhere in its framework.
+        let is_case = self.program.case.extension() == Some("toml".as_ref());
+        let suite = Some(self.root.folder.clone()).filter(|at| is_case && at != self.project());
+        let entry = self.program.entry.as_ref().map(|_| self.entry_path(scratch));
+        let places = suite.into_iter().chain(entry);
+        places.flat_map(|place| place.canonicalize().into_iter().chain([place])).collect()
+    }
+
     /// Adds the folders that the harness chose to those that the runtime told of.
     fn add_roots(&self, record: &mut Record, scratch: &Scratch) {
         let (program, roots) = (self.program, &mut record.roots);
         record.version = VERSION;
         (roots.scratch, roots.temp) = (Some(scratch.work()), Some(scratch.temp()));
         roots.project = self.project().to_owned();
-
-        // A bare program has no suite, and may lie anywhere in its framework.
-        let is_case = program.case.extension() == Some("toml".as_ref());
-        let suite = Some(self.root.folder.clone()).filter(|at| is_case && at != self.project());
-        let entry = program.entry.as_ref().map(|_| self.entry_path(scratch));
-        let own = suite.into_iter().chain(entry.clone());
-        roots.own = own.flat_map(|place| place.canonicalize().into_iter().chain([place])).collect();
-
+        roots.own = self.own_places(scratch);
         if !program.command.is_empty() {
             let files = program.files.iter().map(|(name, _)| scratch.work().join(name));
-            let files = entry.into_iter().chain([program.case.clone()]).chain(files);
-            roots.nearby.extend(files.filter_map(|file| Some(file.parent()?.to_owned())));
+            let files = [self.entry_path(scratch), program.case.clone()].into_iter().chain(files);
+            let folders = files.filter_map(|file| Some(file.parent()?.to_owned()));
+            roots.nearby.extend(folders.filter(|folder| folder.is_absolute()));
         }
     }
 }

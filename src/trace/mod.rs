@@ -119,12 +119,14 @@ pub(crate) struct Site {
     pub(crate) line: SiteLine,
     /// The functions that can be running at this line, where the language tells.
     pub(crate) scopes: Option<Vec<String>>,
-    /// The trace did not name the function, and `scopes` supplied a likely name.
-    pub(crate) is_name_guessed: bool,
     /// The line that Python's `traceback` module prints, where the interpreter has another.
     pub(crate) instruction_line: Option<u32>,
     /// The Python module that the frame runs in, where its file does not say whose it is.
     pub(crate) module: Option<String>,
+    /// The class of `self`, in a method that the witness saw.
+    pub(crate) owner: Option<String>,
+    /// The line is in an `async def`.
+    pub(crate) is_in_coroutine: bool,
     /// The frame as a source map translates it.
     pub(crate) origin: Option<Frame>,
 }

@@ -38,10 +38,28 @@ fn allow_admits_only_the_frames_that_it_names() {
     );
     table.add("one", &leaking("allow = ['submit']"), "leak");
     table.add("not innermost", &leaking("allow = ['innermost']"), "leak");
-    let internal = "[entry_of('def made_up(): yield', __file__)]";
-    for (name, times, rules) in [("innermost", 1, ""), ("innermost two", 2, "leak")] {
-        let code = format!("edit(error, lambda s: s + {internal} * {times})");
-        table.add(name, &quiet(&code, "allow = ['innermost']", "tiny.run(outer)"), rules);
+    let made_up = "edit(error, lambda s: s + [entry_of('def made_up(): yield', __file__)])";
+    let innermost = "allow = ['innermost']";
+    table.add("last, but not innermost", &quiet(made_up, innermost, "tiny.run(outer)"), "leak");
+    let keeps_last = TINY.replace("is not globals()]", "is not globals() or at is stack[-1]]");
+    let program = format!("{CALLS}tiny.run(None)");
+    table.add("innermost", &case(&(only("quiet") + innermost), &keeps_last, &program), "");
+    table.add("everything", &leaking("allow = ['*']"), "unexercised");
+    table.check();
+}
+
+#[test]
+fn an_allowed_frame_shows_in_its_place_and_once() {
+    let mut table = Table::new();
+    let own = "[(sys._getframe(3), sys._getframe(3).f_lasti, 17)]";
+    for (name, stack, allow, rules) in [
+        ("in place", "own + s", "'run'", ""),
+        ("twice", "own + own + s", "'run'", "leak"),
+        ("twice by leave", "own + own + s", "'run', 'run'", ""),
+        ("moved", "s[:2] + own + s[2:]", "'run'", "leak"),
+    ] {
+        let code = format!("edit(error, lambda s: {})", stack.replace("own", own));
+        table.add(name, &quiet(&code, &format!("allow = [{allow}]"), "tiny.run(outer)"), rules);
     }
     table.check();
 }

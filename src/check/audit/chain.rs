@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{Audit, Pair, has_internal_frames};
+use super::fault::Breach;
+use super::{Audit, Pair, has_internal_frames, subject_under};
 use crate::finding::{Finding, Row, Rule, Sign, abridged};
-use crate::trace::{Class, Trace};
+use crate::trace::{Class, Frame, Trace};
 
 /// How many links are looked over, which keeps a long chain that changed throughout linear.
 const REACH: usize = 8;
@@ -15,11 +16,7 @@ type Link<'a> = (&'static str, &'a Trace);
 impl<'a> Audit<'a> {
     pub(super) fn links(&mut self, pair: &Pair<'a>) -> Vec<Pair<'a>> {
         let under = |name: &str, seen, base| {
-            // Spelling out a long chain in every finding would take quadratic room.
-            let subject = match pair.depth {
-                0..3 => format!("{}'s {name}", pair.subject),
-                depth => format!("the {name} {} links down", depth + 1),
-            };
+            let subject = subject_under(&pair.subject, pair.depth, name);
             Pair { subject, depth: pair.depth + 1, seen, base }
         };
         let mut pairs = Vec::new();
@@ -37,10 +34,13 @@ impl<'a> Audit<'a> {
             };
             let base = self.realign(pair, (name, base), (seen_name, seen));
             if seen_name != name && base.is_some() {
-                self.report(Finding::new(
-                    Rule::Chain,
-                    format!("the {name} of {} has become its {seen_name}", pair.subject),
-                ));
+                self.report(
+                    Breach::Changed,
+                    Finding::new(
+                        Rule::Chain,
+                        format!("the {name} of {} has become its {seen_name}", pair.subject),
+                    ),
+                );
             }
             pairs.push(under(seen_name, seen, base));
         }
@@ -105,22 +105,16 @@ impl<'a> Audit<'a> {
         let Some(base) = pair.base.map(|base| &base.members) else {
             return vec![None; seen.len()];
         };
-        let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
-        for (index, member) in base.iter().enumerate() {
-            waiting.entry((&member.kind, self.words(member))).or_default().push_back(index);
+        let (mut partners, left) = self.partners(seen, base);
+        // trio runs its tasks in a random order, and lists their errors as they came.
+        let is_concurrent =
+            |frame: &Frame| frame.site.as_ref().is_some_and(|site| site.is_in_coroutine);
+        if !partners.iter().flatten().is_sorted()
+            && !base.iter().flat_map(|member| &member.frames).any(is_concurrent)
+        {
+            let headline = format!("the members of {} are in another order", pair.subject);
+            self.report(Breach::Changed, Finding::new(Rule::Chain, headline));
         }
-        let mut partners: Vec<Option<usize>> = seen
-            .iter()
-            .map(|member| waiting.get_mut(&(&member.kind, self.words(member)))?.pop_front())
-            .collect();
-        if !partners.iter().flatten().is_sorted() {
-            self.report(Finding::new(
-                Rule::Chain,
-                format!("the members of {} are in another order", pair.subject),
-            ));
-        }
-        let mut left: Vec<usize> = waiting.into_values().flatten().collect();
-        left.sort_unstable();
         let mut left = left.into_iter();
         for (partner, member) in
             partners.iter_mut().zip(seen).filter(|(partner, _)| partner.is_none())
@@ -137,23 +131,55 @@ impl<'a> Audit<'a> {
         partners.into_iter().map(|partner| partner.map(|index| &base[index])).collect()
     }
 
+    /// For each of `seen`, the index of the same error in `base`. Then the indices that are left.
+    pub(super) fn partners(
+        &self,
+        seen: &[Trace],
+        base: &[Trace],
+    ) -> (Vec<Option<usize>>, Vec<usize>) {
+        let mut partners = vec![None; seen.len()];
+        let mut left: Vec<usize> = (0..base.len()).collect();
+        // Errors with the same text are told apart by where they were raised, if they can be.
+        for by_place in [true, false] {
+            let key = |error: &Trace| {
+                let place =
+                    error.frames.iter().rfind(|frame| by_place && frame.class == Class::User);
+                let kind = error.kind.as_deref().and_then(|kind| kind.rsplit('.').next());
+                (kind.map(str::to_owned), self.words(error), place.map(|frame| frame.line))
+            };
+            let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
+            for index in left {
+                waiting.entry(key(&base[index])).or_default().push_back(index);
+            }
+            for (partner, error) in
+                partners.iter_mut().zip(seen).filter(|(partner, _)| partner.is_none())
+            {
+                *partner = waiting.get_mut(&key(error)).and_then(VecDeque::pop_front);
+            }
+            left = waiting.into_values().flatten().collect();
+            left.sort_unstable();
+        }
+        (partners, left)
+    }
+
     fn gone(&mut self, pair: &Pair<'_>, name: &str, errors: &[&Trace]) {
         let rows = errors.iter().map(|error| Row::new(Sign::Missing, error.summary()));
         let headline = format!("a {name} of {} is gone: {}", pair.subject, errors[0].summary());
-        self.report(Finding::new(Rule::Chain, headline).showing(abridged(rows.collect())));
+        self.report(
+            Breach::Lost,
+            Finding::new(Rule::Chain, headline).showing(abridged(rows.collect())),
+        );
     }
 
     /// A new link that leaks is left to `chain-leak`, so that one fault gets one name.
     fn appeared(&mut self, pair: &Pair<'_>, name: &str, error: &Trace) {
-        if pair.base.is_some()
-            && !(0..error.frames.len()).any(|index| self.is_leak(&error.frames, index))
-        {
+        if pair.base.is_some() && self.leaks(&error.frames, None).is_empty() {
             let headline = format!(
                 "{} has a {name} that the baseline does not show: {}",
                 pair.subject,
                 error.summary()
             );
-            self.report(Finding::new(Rule::Chain, headline));
+            self.report(Breach::Added, Finding::new(Rule::Chain, headline));
         }
     }
 }

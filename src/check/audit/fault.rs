@@ -4,8 +4,20 @@ use crate::finding::{Finding, Row, Rule, Sign, abridged, counted};
 use crate::trace::{Class, Frame};
 
 pub(super) enum Fault<'a> {
-    Whole(Finding),
+    Whole(Breach, Finding),
     Frames(FrameFault<'a>),
+}
+
+/// The ways to break a rule that is not about frames. A `known` entry excuses one of them, so that
+/// an entry for a suffix on the message does not also excuse a new type.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Breach {
+    Added,
+    Lost,
+    Changed,
+    Retyped,
+    Garbled,
+    BrokenPromise,
 }
 
 pub(super) struct FrameFault<'a> {
@@ -13,6 +25,8 @@ pub(super) struct FrameFault<'a> {
     pub(super) subject: String,
     pub(super) seen: &'a [Frame],
     pub(super) base: &'a [Frame],
+    /// `base` is the witness's, and not the baseline's.
+    pub(super) is_witnessed: bool,
     /// Never empty.
     pub(super) culprits: Vec<Culprit>,
 }
@@ -26,15 +40,40 @@ pub(super) struct Culprit {
 }
 
 impl Fault<'_> {
-    pub(super) fn into_finding(self, baseline: &str) -> Finding {
+    pub(super) fn rule(&self) -> Rule {
         match self {
-            Fault::Whole(finding) => finding,
+            Fault::Whole(_, finding) => finding.rule,
+            Fault::Frames(fault) => fault.rule,
+        }
+    }
+
+    pub(super) fn headline(&self) -> String {
+        match self {
+            Fault::Whole(_, finding) => finding.headline.clone(),
+            Fault::Frames(fault) => fault.finding(None).headline,
+        }
+    }
+
+    pub(super) fn into_finding(self, baseline: Option<&str>) -> Finding {
+        match self {
+            Fault::Whole(_, finding) => finding,
             Fault::Frames(fault) => fault.finding(baseline),
         }
     }
 }
 
 impl<'a> FrameFault<'a> {
+    /// A fault against the frames that were `raised`, whose culprits are yet to be added.
+    pub(super) fn witnessed(
+        rule: Rule,
+        subject: &str,
+        seen: &'a [Frame],
+        raised: &'a [Frame],
+    ) -> Self {
+        let subject = subject.to_owned();
+        FrameFault { rule, subject, seen, base: raised, is_witnessed: true, culprits: Vec::new() }
+    }
+
     /// The culprit as the mode has it, and as the baseline has it.
     pub(super) fn frames_of(&self, culprit: &Culprit) -> impl Iterator<Item = &'a Frame> + use<'a> {
         let (seen, base) = (self.seen, self.base);
@@ -45,7 +84,7 @@ impl<'a> FrameFault<'a> {
             .chain(culprit.base.map(|index| &base[index]))
     }
 
-    fn finding(&self, baseline: &str) -> Finding {
+    fn finding(&self, baseline: Option<&str>) -> Finding {
         let frames: Vec<Frame> = self
             .culprits
             .iter()
@@ -67,30 +106,36 @@ impl<'a> FrameFault<'a> {
         if frames.len() > 1 {
             headline += &format!(" (and {} at fault)", counted(frames.len() - 1, "more frame"));
         }
-        let finding = Finding::new(self.rule, headline)
-            .showing(listing(
-                "this mode:",
-                self.seen,
-                self.culprits.iter().filter_map(|culprit| culprit.seen),
-                false,
-            ))
-            .showing(listing(
-                &format!("the baseline `{baseline}`:"),
-                self.base,
-                self.culprits.iter().filter_map(|culprit| culprit.base),
-                true,
-            ));
-        let help = self.help(&frames).map(str::to_owned).or(finding.help.clone());
+        let (seen, base) = match baseline {
+            Some(name) if !self.is_witnessed => ("this mode:", format!("the baseline `{name}`:")),
+            Some(_) => ("this mode:", "as it was raised:".to_owned()),
+            None => ("as it is printed:", "as it was raised:".to_owned()),
+        };
+        let marked = self.culprits.iter().filter_map(|culprit| culprit.seen);
+        let mut finding =
+            Finding::new(self.rule, headline).showing(listing(seen, self.seen, marked, false));
+        if baseline.is_some() || self.is_witnessed {
+            let marked = self.culprits.iter().filter_map(|culprit| culprit.base);
+            finding = finding.showing(listing(&base, self.base, marked, true));
+        }
+        let help =
+            self.help(&frames, baseline.is_some()).map(str::to_owned).or(finding.help.clone());
         Finding { help, frames, ..finding }
     }
 
-    fn help(&self, frames: &[Frame]) -> Option<&'static str> {
+    fn help(&self, frames: &[Frame], has_baseline: bool) -> Option<&'static str> {
         Some(match self.rule {
             Rule::Leak | Rule::ChainLeak if frames.iter().all(|frame| frame.hidden) => {
                 "`__tracebackhide__` hides a frame only in a mode with `filter = \"tracebackhide\"`; if it is meant to show, list it in `allow`"
             }
-            Rule::ChainLeak if self.base.is_empty() => {
+            Rule::ChainLeak if has_baseline && self.base.is_empty() => {
                 "only this mode has that error; if it is meant to hold the unfiltered stack, name its type in `original`"
+            }
+            Rule::Leak if frames.iter().any(|frame| frame.class == Class::Generated) => {
+                "map it back to the user's line; to accept the leak for now, list it in `known`"
+            }
+            Rule::LostFrame if frames.iter().all(|frame| frame.class == Class::Generated) => {
+                "the message has to name each function that was converted, since the traceback cannot"
             }
             _ => return None,
         })

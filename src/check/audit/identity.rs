@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
+use super::fault::Breach;
 use super::{Audit, Pair, has_internal_frames};
+use crate::annotate::Reading;
 use crate::case::Rewrite;
-use crate::check::visible::own_words;
-use crate::finding::{Finding, Row, Rule, Sign, abridged};
+use crate::check::snapshot::difference;
+use crate::check::visible::{own_words, without_overflow};
+use crate::finding::{Finding, Rule};
 use crate::frameworks::autograph::{after_type, named_error, wrapped_error};
 use crate::parse::unescape;
 use crate::pattern::Text;
@@ -17,10 +20,13 @@ impl Audit<'_> {
         let Pair { seen, subject, .. } = pair;
         if let Some((before, now)) = self.wrong_type(pair) {
             let name = |error: &Trace| error.kind.clone().unwrap_or_else(|| "none".to_owned());
-            self.report(Finding::new(
-                Rule::Identity,
-                format!("the type of {subject} changed from {} to {}", name(before), name(now)),
-            ));
+            self.report(
+                Breach::Retyped,
+                Finding::new(
+                    Rule::Identity,
+                    format!("the type of {subject} changed from {} to {}", name(before), name(now)),
+                ),
+            );
         }
 
         let Some(base) = pair.base else {
@@ -28,22 +34,33 @@ impl Audit<'_> {
         };
         let (before, now) = (self.words(base), self.words(seen));
         if self.keeps_message(base, &before, &now) {
+            self.printed_form(subject, &base.message, seen);
             return Vec::new();
         }
         let appended =
             now.strip_prefix(&before).filter(|rest| before.is_empty() || rest.starts_with('\n'));
         if let Some(appended) =
-            appended.filter(|_| self.notes_in_message && self.promises.note.is_some())
+            appended.filter(|_| self.notes_are_in_message() && self.promises.note.is_some())
         {
             // Text does not show where one note ends and the next begins.
             return vec![appended.trim().to_owned()];
         }
-        let rows = Row::lines(Sign::Missing, &before).chain(Row::lines(Sign::Surplus, &now));
+        let (breach, headline) = match !before.is_empty() && now.contains(&before) {
+            true => {
+                (Breach::Added, format!("the message of {subject} changed: it has gained text"))
+            }
+            false => (Breach::Lost, format!("the message of {subject} changed")),
+        };
         self.report(
-            Finding::new(Rule::Identity, format!("the message of {subject} changed"))
-                .showing(abridged(rows.collect())),
+            breach,
+            Finding::new(Rule::Identity, headline).showing(difference(&before, &now)),
         );
         Vec::new()
+    }
+
+    /// Text has no notes apart from the message, so a run that is compared with text has none either.
+    pub(super) fn notes_are_in_message(&self) -> bool {
+        self.readings.iter().any(|reading| **reading != Reading::Live)
     }
 
     /// Whether two errors are the same but for their frames, notes and links.
@@ -54,12 +71,25 @@ impl Audit<'_> {
 
     pub(super) fn words(&self, error: &Trace) -> String {
         let mut words = own_words(error).to_owned();
+        // What Python adds to these words depends on which call was one too many.
+        if without_overflow(error).is_some() {
+            words.truncate(words.find(" while ").or(words.find(" in ")).unwrap_or(words.len()));
+        }
         // A group counts its members in its message, and `chain` answers for those.
         if let Some((own, count)) = words.rsplit_once(" (")
             && count.trim_start_matches(char::is_numeric).starts_with(" sub-exception")
         {
             let after = count.split_once(')').map_or("", |(_, after)| after);
             words = format!("{own}{after}");
+        }
+        if self.notes_are_in_message() {
+            words =
+                [&words].into_iter().chain(&error.notes).flat_map(|text| [text, "\n"]).collect();
+        }
+        if self.readings_differ() {
+            // Rich marks a note, and pytest and Rich both indent as they like.
+            let lines = words.lines().map(|line| line.trim().trim_start_matches("[NOTE] "));
+            words = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
         }
         self.normaliser.between_runs(&words).trim_end().to_owned()
     }
@@ -93,7 +123,12 @@ impl Audit<'_> {
 
     fn is_same_type(&self, before: &Trace, now: &Trace) -> bool {
         let [before, now] = [before, now].map(|error| error.kind.as_deref().unwrap_or_default());
+        // Python prints `json.decoder.JSONDecodeError`, and Rich prints `JSONDecodeError`.
+        let is_short_for = |short: &str, long: &str| {
+            long.strip_suffix(short).is_some_and(|module| module.ends_with('.'))
+        };
         self.normaliser.between_runs(before) == self.normaliser.between_runs(now)
+            || (self.readings_differ() && (is_short_for(before, now) || is_short_for(now, before)))
     }
 
     /// The types into which one rewrite may turn `error`.
@@ -131,7 +166,18 @@ impl Audit<'_> {
 
     /// Whether `now` is `before`, the words of `base`, inside any number of the mode's wrappings.
     fn keeps_message(&self, base: &Trace, before: &str, now: &str) -> bool {
-        if now == before {
+        // pytest explains a bare `assert`, which has no message under plain Python.
+        let is_explained = self.readings_differ()
+            && base.has_type("AssertionError")
+            && [(before, now), (now, before)].into_iter().zip(self.readings).any(
+                |((plain, explained), reading)| {
+                    reading.is_pytest()
+                        && explained
+                            .strip_prefix(plain)
+                            .is_some_and(|rest| rest.trim_start().starts_with("assert "))
+                },
+            );
+        if now == before || is_explained || now.trim() == self.shortened(before).trim() {
             return true;
         }
         // A wrapping is made from the error's argument, which `before` may be the `repr` of.
@@ -143,6 +189,14 @@ impl Audit<'_> {
         std::iter::successors(self.unwrapped(now), |text| self.unwrapped(text)).any(|text| {
             let cause = named_error(base).and_then(|named| after_type(&text, named));
             is_old(&text) || cause.is_some_and(is_old)
+        })
+    }
+
+    /// `text` without the parts that the mode may leave out.
+    pub(super) fn shortened(&self, text: &str) -> String {
+        self.promises.rewrites.iter().fold(text.to_owned(), |text, rewrite| match rewrite {
+            Rewrite::Shorten(regex) => regex.replace_all(&text, "").into_owned(),
+            _ => text,
         })
     }
 
@@ -169,7 +223,7 @@ fn only_quotes(error: &Trace) -> bool {
 }
 
 /// The string whose `repr` this is. A `KeyError` prints its message that way.
-fn unquoted(text: &str) -> Option<String> {
+pub(super) fn unquoted(text: &str) -> Option<String> {
     let quote = text.chars().next().filter(|quote| ['\'', '"'].contains(quote))?;
     text[1..].strip_suffix(quote).map(unescape)
 }

@@ -1,7 +1,9 @@
-//! Compares a mode with the unfiltered run, which needs no expectation.
+//! Compares a mode with the unfiltered run and with the witness, which needs no expectation.
 
 mod align;
+mod allow;
 mod chain;
+mod converted;
 mod fault;
 mod frames;
 mod identity;
@@ -11,21 +13,25 @@ mod runs;
 mod site;
 #[cfg(test)]
 mod tests;
+mod witness;
+mod wrapping;
 
 use super::normalise::Normaliser;
 use super::visible::without_overflow;
-use crate::annotate::Run;
+use crate::annotate::{Reading, Run};
 use crate::case::{Filter, Promises, Settings};
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
 use crate::trace::{Class, Frame, Trace};
-use fault::Fault;
+use fault::{Breach, Fault};
+
+pub(crate) use known::Uses;
 
 /// One side of the comparison.
 pub(super) struct Side<'a> {
     pub(super) mode: &'a str,
     pub(super) run: &'a Run,
     /// After the mode's reference filter.
-    pub(super) trace: &'a Trace,
+    pub(super) traces: &'a [Trace],
 }
 
 struct Audit<'a> {
@@ -33,9 +39,11 @@ struct Audit<'a> {
     normaliser: &'a Normaliser<'a>,
     /// The mode hides flagged frames, so the user's own flagged ones may go.
     honours_flags: bool,
-    /// Notes are the last lines of the message, as in any printed trace.
-    notes_in_message: bool,
+    /// How the mode's traces were read, and the baseline's.
+    readings: [&'a Reading; 2],
     top: &'a Trace,
+    /// With no baseline, the frames that the error on top passed through.
+    raised: Option<&'a [Frame]>,
     faults: Vec<Fault<'a>>,
 }
 
@@ -46,50 +54,65 @@ struct Pair<'a> {
     subject: String,
     depth: usize,
     seen: &'a Trace,
-    /// `None` if only the mode has this error.
+    /// `None` if only the mode has this error, or there is no baseline.
     base: Option<&'a Trace>,
 }
 
+/// With no `base`, the witness of the mode's own run is all that there is to compare with.
+///
+/// Notes in `uses` which `known` entries have excused something.
 pub(super) fn audit(
     seen: &Side<'_>,
-    base: &Side<'_>,
+    base: Option<&Side<'_>>,
     settings: &Settings,
-    normaliser: &Normaliser<'_>,
+    uses: &mut Uses<'_>,
 ) -> Vec<Finding> {
+    let unfiltered = base.unwrap_or(seen);
+    let top = seen.traces.last().expect("a run has a trace");
+    // An overflow also takes the stack that the witness needs.
+    let witness = unfiltered.run.witness.as_ref().filter(|_| without_overflow(top).is_none());
     let mut audit = Audit {
         promises: &settings.promises,
-        normaliser,
-        honours_flags: settings.filter == Some(Filter::Tracebackhide),
-        notes_in_message: !seen.run.is_live(),
-        top: seen.trace,
+        normaliser: &Normaliser::new(settings, &seen.run.project),
+        honours_flags: settings.filter == Some(Filter::Tracebackhide)
+            || seen.run.reading.is_pytest(),
+        readings: [&seen.run.reading, &unfiltered.run.reading],
+        top,
+        raised: witness.filter(|_| base.is_none()).map(|witness| &witness.meant.frames[..]),
         faults: Vec::new(),
     };
-    let mut pending = vec![Pair {
-        subject: "the error".to_owned(),
-        depth: 0,
-        seen: seen.trace,
-        base: Some(base.trace),
-    }];
-    while let Some(pair) = pending.pop() {
-        audit.frames(&pair);
-        let printed_notes = audit.identity(&pair);
-        audit.notes(&pair, &printed_notes);
-        audit.original(&pair);
-        pending.extend(audit.links(&pair).into_iter().rev());
+    for pair in audit.pair_traces(seen, base) {
+        audit.top = pair.seen;
+        let mut pending = vec![pair];
+        while let Some(pair) = pending.pop() {
+            audit.frames(&pair);
+            let printed_notes = audit.identity(&pair);
+            audit.notes(&pair, &printed_notes);
+            audit.original(&pair);
+            pending.extend(audit.links(&pair).into_iter().rev());
+        }
     }
+    if let Some(witness) = witness.filter(|_| seen.run.is_live()) {
+        audit.against_witness(&witness.meant, top, base.and_then(|base| base.traces.last()));
+    }
+    audit.whole_runs(seen, base, witness, settings.has_no_framework);
 
-    audit.faults.extend(
-        [runs::cycle(seen, base), runs::unexercised(seen, base)]
-            .into_iter()
-            .flatten()
-            .map(Fault::Whole),
-    );
-
-    let applicable = settings.known.iter().filter(|known| known.applies_to(Some(seen.mode)));
-    let frames = base.trace.walk().flat_map(|error| &error.frames);
+    let frames = unfiltered.traces.iter().flat_map(Trace::all_frames);
     let flagged: Vec<&Frame> = frames.filter(|frame| frame.hidden && audit.honours_flags).collect();
-    let stale = known::excuse(&mut audit.faults, applicable, &flagged);
-    audit.faults.into_iter().map(|fault| fault.into_finding(base.mode)).chain(stale).collect()
+    uses.excuse(&mut audit.faults, &flagged);
+    let baseline = base.map(|base| base.mode);
+    let mut findings: Vec<Finding> =
+        audit.faults.into_iter().map(|fault| fault.into_finding(baseline)).collect();
+    let is_blind = match base {
+        Some(base) => base.run.has_lost_witness && without_overflow(top).is_none(),
+        None => witness.is_none(),
+    };
+    if is_blind {
+        findings.push(Finding::new(Rule::CannotCheck, "the witness did not see the error being raised").helping(
+            "it cannot follow a stack overflow, or a program that takes `sys.settrace` for itself under a profiler",
+        ));
+    }
+    findings
 }
 
 impl Pair<'_> {
@@ -101,8 +124,23 @@ impl Pair<'_> {
 }
 
 impl Audit<'_> {
-    fn report(&mut self, finding: Finding) {
-        self.faults.push(Fault::Whole(finding));
+    fn report(&mut self, breach: Breach, finding: Finding) {
+        self.faults.push(Fault::Whole(breach, finding));
+    }
+
+    /// Whether one run was read live and the other from Rich's text, say. Then only what both can
+    /// show is compared.
+    fn readings_differ(&self) -> bool {
+        self.readings[0] != self.readings[1]
+    }
+}
+
+/// How findings speak of the error that hangs under `above`, `depth` links down, as its `name`.
+fn subject_under(above: &str, depth: usize, name: &str) -> String {
+    // Spelling out a long chain in every finding would take quadratic room.
+    match depth {
+        0..3 => format!("{above}'s {name}"),
+        depth => format!("the {name} {} links down", depth + 1),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::fault::listing;
+use super::fault::{Breach, listing};
 use super::{Audit, Pair, has_internal_frames};
 use crate::check::visible::without_overflow;
 use crate::finding::{Finding, Row, Rule, Sign, abridged};
@@ -11,8 +11,11 @@ use crate::trace::{Class, Frame, Trace};
 impl Audit<'_> {
     /// `printed` are the notes that were found at the end of the message.
     pub(super) fn notes(&mut self, pair: &Pair<'_>, printed: &[String]) {
-        let Some(base) = pair.base else { return };
+        let Some(base) = pair.base else { return self.promises_alone(pair) };
         let additions = self.promises.additions();
+        // Where notes are compared as part of the message, `identity` has done so.
+        let apart =
+            |error: &'_ Trace| if self.notes_are_in_message() { 0 } else { error.notes.len() };
         let split = |notes: &mut dyn Iterator<Item = &String>| {
             let (promised, own): (Vec<_>, Vec<_>) =
                 notes.partition(|note| additions.is_promised(note));
@@ -24,8 +27,9 @@ impl Audit<'_> {
                 own.iter().map(|note| self.normaliser.between_runs(note).into_owned()).collect();
             (copies, own)
         };
-        let (copies_before, before) = split(&mut base.notes.iter());
-        let (copies, now) = split(&mut pair.seen.notes.iter().chain(printed));
+        let (copies_before, before) = split(&mut base.notes.iter().take(apart(base)));
+        let (copies, now) =
+            split(&mut pair.seen.notes.iter().take(apart(pair.seen)).chain(printed));
         let subject = &pair.subject;
 
         if before != now {
@@ -43,6 +47,7 @@ impl Audit<'_> {
             let finding =
                 Finding::new(Rule::Notes, format!("{what} {subject}")).showing(abridged(rows));
             self.report(
+                if before_set.is_subset(&now_set) { Breach::Added } else { Breach::Lost },
                 match additions.note.is_none()
                     && before_set.is_subset(&now_set)
                     && now_set.len() > before_set.len()
@@ -59,7 +64,7 @@ impl Audit<'_> {
         let top_has_it =
             self.top.notes.iter().chain([&self.top.message]).any(|text| text.contains(note));
         let headline = match copies.saturating_sub(copies_before) {
-            0 if owes_promise(pair, base, top_has_it) => {
+            0 if owes_promise(pair, base, top_has_it) && !self.promises.note_is_optional => {
                 format!("the promised note is missing from {subject}")
             }
             1 if pair.depth > 0 && !has_internal_frames(base) => {
@@ -68,7 +73,26 @@ impl Audit<'_> {
             0 | 1 => return,
             copies => format!("the promised note is on {subject} {copies} times"),
         };
-        self.report(Finding::new(Rule::Notes, headline).showing(Row::lines(Sign::Context, note)));
+        self.report(
+            Breach::BrokenPromise,
+            Finding::new(Rule::Notes, headline).showing(Row::lines(Sign::Context, note)),
+        );
+    }
+
+    /// With no baseline, the promises bind for the error on top, which the witness has seen.
+    fn promises_alone(&mut self, pair: &Pair<'_>) {
+        if let Some(raised) = self.raised.filter(|_| pair.depth == 0) {
+            let notes =
+                pair.seen.notes.iter().filter(|note| !self.promises.additions().is_promised(note));
+            let base = Trace {
+                frames: raised.to_vec(),
+                notes: notes.cloned().collect(),
+                ..Trace::default()
+            };
+            let pair = Pair { base: Some(&base), ..pair.clone() };
+            self.notes(&pair, &[]);
+            self.original(&pair);
+        }
     }
 
     pub(super) fn original(&mut self, pair: &Pair<'_>) {
@@ -79,10 +103,15 @@ impl Audit<'_> {
         let subject = &pair.subject;
         let Some(wrapper) = additions.original_of(pair.seen) else {
             if owes_promise(pair, base, additions.original_of(self.top).is_some()) {
-                self.report(Finding::new(
-                    Rule::Original,
-                    format!("{subject} has no cause of type {kind} to hold its unfiltered stack"),
-                ));
+                self.report(
+                    Breach::BrokenPromise,
+                    Finding::new(
+                        Rule::Original,
+                        format!(
+                            "{subject} has no cause of type {kind} to hold its unfiltered stack"
+                        ),
+                    ),
+                );
             }
             return;
         };
@@ -97,7 +126,7 @@ impl Audit<'_> {
             )
             .showing(listing("what it holds:", &wrapper.frames, [].into_iter(), true))
             .showing(listing("the baseline:", &base.frames, missing.into_iter(), true));
-            self.report(finding);
+            self.report(Breach::Lost, finding);
         }
     }
 

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use super::{Side, audit};
+use super::{Side, Uses, audit};
 use crate::annotate::Run;
 use crate::case::{Loader, Root};
-use crate::check::{Normaliser, filter};
+use crate::check::filter;
 use crate::trace::{Class, Frame, Trace};
 
 /// Few distinct frames, so that stacks repeat themselves. Each starts with two of the user's.
@@ -40,7 +40,6 @@ fn check(expected: &[&str], damage: fn(&mut Vec<Frame>, &[usize], &mut Rng)) {
         Loader::default().load_text(&root, file, "preset = 'python'\nsource = 'pass'").unwrap();
     for mode in ["tracebackhide", "remove_frames", "quiet_remove_frames"] {
         let settings = case.settings(Some(mode)).unwrap();
-        let normaliser = Normaliser::new(&settings, &root.project);
         for seed in 0..300 {
             let mut rng = Rng::with_seed(seed);
             let base = random_trace(&mut rng, 3);
@@ -48,9 +47,10 @@ fn check(expected: &[&str], damage: fn(&mut Vec<Frame>, &[usize], &mut Rng)) {
             let users: Vec<usize> =
                 (0..seen.frames.len()).filter(|at| seen.frames[*at].class == Class::User).collect();
             damage(&mut seen.frames, &users, &mut rng);
-            let whole = Run { traces: vec![base.clone()], ..Run::default() };
-            let run = |trace| Side { mode, trace, run: &whole };
-            let findings = audit(&run(&seen), &run(&base), &settings, &normaliser);
+            let run = &Run { traces: vec![base.clone()], ..Run::default() };
+            let side = |trace| Side { mode, traces: std::slice::from_ref(trace), run };
+            let findings =
+                audit(&side(&seen), Some(&side(&base)), &settings, &mut Uses::new(&[], mode));
             let rules: Vec<_> = findings.iter().map(|finding| finding.rule.name()).collect();
             assert_eq!(rules, expected, "{mode}, seed {seed}: {findings:#?}");
         }

@@ -1,12 +1,13 @@
 //! Stacks printed inside an exception's message.
 
 pub mod autograph;
+mod listed;
 pub mod mlir;
 
 use std::borrow::Cow;
 
-use self::autograph::{HEADER, frame_line, indent_of};
-use super::text::{is_blank, unescape};
+use self::autograph::HEADER;
+use super::text::unescape;
 use crate::trace::{StackKind, Trace};
 
 /// What stands in a message for a stack that was taken out.
@@ -37,10 +38,13 @@ pub(crate) fn read_message<'m>(
 ) -> (Vec<Trace>, Cow<'m, str>) {
     type Extract = fn(&str) -> Option<(Vec<Trace>, String)>;
     // Each kind is sought in what the last one left, so that a source line is never read as a stack.
-    let readers: [(StackKind, Extract); 4] = [
+    let readers: [(StackKind, Extract); 7] = [
         (StackKind::ConvertedCall, autograph::extract),
         (StackKind::ConvertedCall, extract_quoted_blocks),
-        (StackKind::GraphNode, extract_node_stacks),
+        (StackKind::GraphNode, listed::graph_nodes),
+        (StackKind::Dynamo, listed::dynamo),
+        (StackKind::Traceback, listed::tracebacks),
+        (StackKind::Places, listed::jax_places),
         (StackKind::MlirLocation, extract_locations),
     ];
     let (mut stacks, mut words) = (Vec::new(), Cow::Borrowed(message));
@@ -93,52 +97,6 @@ fn quoted_lines(text: &str) -> Vec<&str> {
     }
     lines.push(&text[start..]);
     lines
-}
-
-const NODE_HEADER_START: &str = "Detected at node ";
-const NODE_HEADER_END: &str = " defined at (most recent call last):";
-/// The same stack has no node's name when XLA rejects the node, or its tensor is out of scope.
-const NAMELESS_HEADERS: [&str; 2] = ["The op is created at:", "> was defined here:"];
-
-/// The stacks that made the nodes at which a graph failed.
-fn extract_node_stacks(text: &str) -> Option<(Vec<Trace>, String)> {
-    if !text.contains(NODE_HEADER_END) && !NAMELESS_HEADERS.iter().any(|end| text.contains(end)) {
-        return None;
-    }
-    let mut traces = Vec::new();
-    let mut rest = String::new();
-    let mut lines = text.split_inclusive('\n').peekable();
-    while let Some(line) = lines.next() {
-        rest += line;
-        let header = line.trim_end();
-        let node = (header.strip_suffix(NODE_HEADER_END))
-            .and_then(|start| start.rsplit_once(NODE_HEADER_START))
-            .map(|(_, node)| node.trim_matches('\''));
-        if node.is_none() && !NAMELESS_HEADERS.iter().any(|end| header.ends_with(end)) {
-            continue;
-        }
-        // Each frame that was taken out of the stack has left its blank line.
-        let mut past_blanks = lines.clone();
-        while past_blanks.next_if(|line| is_blank(line)).is_some() {}
-        if past_blanks.peek().and_then(|line| frame_line(line)).is_some() {
-            lines = past_blanks;
-        }
-
-        let mut trace = Trace { name: node.map(String::from), ..Trace::default() };
-        while let Some(mut frame) = lines.peek().and_then(|line| frame_line(line)) {
-            let indent = lines.next().map_or("", indent_of);
-            let is_source =
-                |line: &&str| line.strip_prefix(indent).is_some_and(|s| s.starts_with("  "));
-            frame.source = lines.next_if(is_source).map(|line| line.trim().into());
-            while lines.next_if(|line| is_blank(line)).is_some() {}
-            trace.frames.push(frame);
-        }
-        if !trace.frames.is_empty() {
-            rest.extend(["  ", PLACEHOLDER, "\n"]);
-            traces.push(trace);
-        }
-    }
-    Some((traces, rest))
 }
 
 #[cfg(test)]
@@ -198,6 +156,30 @@ mod tests {
             assert_eq!(without_stacks(&message), format!("{header}  [location]\nbad index"));
             let no_stack = format!("{header}\n\nbad index");
             assert_eq!(without_stacks(&no_stack), no_stack);
+        }
+    }
+
+    #[test]
+    fn each_listed_kind_is_read_only_on_request() {
+        let frames =
+            "  File \"a.py\", line 3, in f\n    g(\n    ~^\n  File \"a.py\", line 9, in g\n";
+        for (kind, message) in [
+            (StackKind::Traceback, format!("Traceback (most recent call last):\n{frames}E: x")),
+            (StackKind::Traceback, format!("x\n\nTraceback\n---------\n{frames}")),
+            (StackKind::Dynamo, format!("x\nfrom user code:\n{}", frames.replacen("  ", "   ", 1))),
+            (
+                StackKind::Places,
+                "were:\n---\n/my code/a.py:3:4 (f)\n/my code/a.py:9:0 (g)\n---".into(),
+            ),
+        ] {
+            let (stacks, words) = read_message(&message, &[kind]);
+            let lines: Vec<_> = stacks[0].frames.iter().map(|frame| frame.line).collect();
+            assert_eq!((stacks.len(), lines), (1, vec![Some(3), Some(9)]), "{message}");
+            assert!(words.contains("[location]") && !words.contains("a.py"), "{words}");
+            assert_eq!(
+                read_message(&message, &StackKind::OF_COMPILERS),
+                (vec![], (&message).into())
+            );
         }
     }
 

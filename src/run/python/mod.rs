@@ -38,8 +38,21 @@ macro_rules! probe_files {
 
 /// The probe's files by their paths in the session's folder, the script first.
 const PROBE_FILES: &[(&str, &str)] = probe_files!(
-    "__main__", "__init__", "ending", "errors", "forking", "hiding", "packages", "reads",
-    "running", "serving", "sources"
+    "__main__",
+    "__init__",
+    "ending",
+    "errors",
+    "forking",
+    "hiding",
+    "injection",
+    "observation",
+    "packages",
+    "reads",
+    "running",
+    "serving",
+    "sources",
+    "tracing",
+    "witness"
 );
 
 #[derive(Default)]
@@ -165,7 +178,11 @@ impl Interpreters {
             "packages": job.classes.package_names().collect::<Vec<_>>(),
             "framework": job.framework_names(),
             "live": job.program.capture == Capture::Exception,
-            "audit": job.is_audited,
+            "audit": job.is_audited || job.program.capture != Capture::Exception,
+            "witness": job.variant.is_witnessed && job.program.capture == Capture::Exception,
+            "injection": job.variant.injection.as_ref().map(|injection| {
+                json!({ "own": job.own_places(scratch), "target": injection.target() })
+            }),
             "watch": self.watch,
             "max_frames": MAX_FRAMES,
         })

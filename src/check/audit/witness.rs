@@ -1,0 +1,324 @@
+//! Holds a trace against the error as it was raised. The framework may add, but not lose.
+//!
+//! It may wrap the error, add a note or add a cause, as long as a reader of the printed traceback
+//! still finds the user's frames in order and at their lines, the type, the message, the notes and
+//! the chain.
+
+use std::collections::HashMap;
+
+use super::align::Key;
+use super::fault::{Breach, Culprit, Fault, FrameFault};
+use super::identity::unquoted;
+use super::site::disagreement_with_file;
+use super::{Audit, subject_under};
+use crate::case::Rewrite;
+use crate::check::snapshot::difference;
+use crate::finding::{Finding, Row, Rule, Sign};
+use crate::language::PYTHON;
+use crate::trace::{Class, Frame, Trace};
+
+/// How many errors with the right text are tried for one that was raised. It keeps a group of ten
+/// thousand equal members linear.
+const REACH: usize = 64;
+
+/// The errors that a traceback prints, each after the one that it hangs under.
+struct Printed<'a> {
+    errors: Vec<Shown<'a>>,
+    /// The errors that are not taken yet, by their text.
+    by_text: HashMap<String, Vec<usize>>,
+}
+
+struct Shown<'a> {
+    error: &'a Trace,
+    /// Its message and notes, with no white space.
+    text: String,
+    above: Option<(usize, &'static str)>,
+    /// It has been found to be one of the errors that were raised.
+    is_taken: bool,
+}
+
+fn links_of(error: &Trace) -> impl Iterator<Item = (&'static str, &Trace)> {
+    let earlier = [("cause", &error.cause), ("context", &error.context)];
+    let earlier = earlier.into_iter().filter_map(|(name, link)| Some((name, link.as_deref()?)));
+    error.members.iter().map(|member| ("member", member)).chain(earlier)
+}
+
+/// AutoGraph indents a message that it wraps, which loses nothing.
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+impl<'a> Audit<'a> {
+    /// Adds the losses that the comparison with the `baseline` has not reported in its own words.
+    pub(super) fn against_witness(
+        &mut self,
+        meant: &'a Trace,
+        top: &'a Trace,
+        baseline: Option<&'a Trace>,
+    ) {
+        let compared = std::mem::take(&mut self.faults);
+        let mut losses_in = |trace| {
+            self.losses(meant, trace);
+            std::mem::take(&mut self.faults)
+        };
+        let losses = losses_in(top);
+        // No comparison of two runs shows a loss that both have.
+        let shared: Vec<String> = baseline
+            .filter(|_| !losses.is_empty())
+            .map(losses_in)
+            .iter()
+            .flatten()
+            .map(Fault::headline)
+            .collect();
+        let is_told = |loss: &Fault<'_>| {
+            let is_shared = shared.contains(&loss.headline());
+            compared.iter().any(|told| match (told.rule(), loss.rule()) {
+                _ if is_shared || baseline.is_none() => told.headline() == loss.headline(),
+                (Rule::Leak | Rule::ChainLeak | Rule::Cycle, _) => false,
+                (Rule::Chain, Rule::Identity) => false,
+                (Rule::Chain | Rule::Original, _) | (Rule::Identity, Rule::Chain | Rule::Notes) => {
+                    true
+                }
+                (told, lost) => told == lost || (told.is_about_frames() && lost.is_about_frames()),
+            })
+        };
+        let new: Vec<Fault<'a>> = losses.into_iter().filter(|loss| !is_told(loss)).collect();
+        self.faults = compared;
+        self.faults.extend(new);
+    }
+
+    fn losses(&mut self, meant: &'a Trace, top: &'a Trace) {
+        let mut printed = Printed { errors: Vec::new(), by_text: HashMap::new() };
+        let mut pending = std::collections::VecDeque::from([(top, None)]);
+        while let Some((error, above)) = pending.pop_front() {
+            let index = printed.errors.len();
+            pending.extend(links_of(error).map(|(name, link)| (link, Some((index, name)))));
+            let words = squeezed(&self.words(error));
+            let all = [&error.message].into_iter().chain(&error.notes);
+            let text = all.fold(words.clone(), |text, more| {
+                text + &squeezed(&self.normaliser.between_runs(more))
+            });
+            printed.by_text.entry(words).or_default().push(index);
+            printed.errors.push(Shown { error, text, above, is_taken: false });
+        }
+
+        let mut pending = vec![(meant, "the error".to_owned(), 0, None)];
+        while let Some((meant, subject, depth, under)) = pending.pop() {
+            let Some(index) = self.find(meant, under, &mut printed) else {
+                if let Some((_, name)) = under {
+                    let headline = format!("a {name} of {subject} is gone: {}", meant.summary());
+                    let row = Row::new(Sign::Missing, meant.summary());
+                    self.report(Breach::Lost, Finding::new(Rule::Chain, headline).showing([row]));
+                }
+                continue;
+            };
+            let own =
+                under.map_or(subject.clone(), |(_, name)| subject_under(&subject, depth - 1, name));
+            let path = printed.path_to(index);
+            self.text_losses(meant, &own, &path);
+            let errors: Vec<&'a Trace> = path.iter().map(|shown| shown.error).collect();
+            self.frame_losses(meant, &own, &errors);
+            self.converted_calls(meant, &own, &errors);
+            self.named_callers(meant, &own, &errors);
+            printed.errors[index].is_taken = true;
+            let links: Vec<_> = links_of(meant).collect();
+            pending.extend(
+                links
+                    .into_iter()
+                    .rev()
+                    .map(|(name, link)| (link, own.clone(), depth + 1, Some((index, name)))),
+            );
+        }
+    }
+
+    /// The printed error that stands for `meant`, which was raised as the `under` of another.
+    fn find(
+        &self,
+        meant: &Trace,
+        under: Option<(usize, &str)>,
+        printed: &mut Printed<'a>,
+    ) -> Option<usize> {
+        let words = squeezed(&self.words(meant));
+        let mut same_text = printed.by_text.remove(&words).unwrap_or_default();
+        same_text.retain(|index| !printed.errors[*index].is_taken);
+        let best = |candidates: &mut dyn Iterator<Item = usize>| {
+            let missing = |index: &usize| {
+                let path: Vec<&Trace> =
+                    printed.path_to(*index).iter().map(|shown| shown.error).collect();
+                self.missing_frames(meant, &path).len()
+            };
+            let mut whole = candidates
+                .filter(|index| self.shows_type(meant, &printed.errors[*index]))
+                .take(REACH)
+                .peekable();
+            let first = *whole.peek()?;
+            Some(first).filter(|first| missing(first) == 0).or_else(|| whole.min_by_key(missing))
+        };
+        let is_free = |index: &usize| !printed.errors[*index].is_taken;
+        let has_message = |index: &usize| self.shows_message(meant, &printed.errors[*index].text);
+        let all = || 0..printed.errors.len();
+        // A quoted traceback spells out a whole chain in one message.
+        let quoted = format!("{}:{words}", meant.aliases.last().map_or("", |name| name));
+        let found = best(&mut same_text.iter().copied())
+            .filter(|_| under.is_some())
+            .or_else(|| best(&mut all().filter(is_free).filter(has_message)))
+            .or_else(|| all().find(|index| printed.errors[*index].text.contains(&quoted)))
+            .or_else(|| match under {
+                None => all().find(|index| !words.is_empty() && has_message(index)).or(Some(0)),
+                // The error in its place, whose type or message is then what is lost.
+                Some((_, name)) => all().filter(is_free).find(|index| {
+                    let shown = &printed.errors[*index];
+                    shown.above == under
+                        && (has_message(index)
+                            || (name != "member" && self.shows_type(meant, shown)))
+                }),
+            });
+        printed.by_text.insert(words, same_text);
+        found
+    }
+
+    fn shows_type(&self, meant: &Trace, shown: &Shown<'_>) -> bool {
+        let (full, name) = (&meant.aliases[0], &meant.aliases[1]);
+        let is_word = |text: &String| {
+            let is_name = |c: char| c.is_alphanumeric() || c == '_';
+            let text = self.normaliser.between_runs(text);
+            text.split(|c| !is_name(c)).any(|word| word == name)
+        };
+        // A rewrite that names both types is the framework's word that its users expect the new one.
+        let is_declared = self.promises.rewrites.iter().any(|rewrite| {
+            matches!(rewrite, Rewrite::Type { from: Some(from), to, .. }
+                if from.as_literal().is_some() && from.names_type_of(meant) && to.names_type_of(shown.error))
+        });
+        shown.error.has_type(name)
+            || (full != "builtins.Exception"
+                && shown.error.bases.iter().flatten().any(|base| base == full))
+            || [&shown.error.message].into_iter().chain(&shown.error.notes).any(is_word)
+            || is_declared
+    }
+
+    fn shows_message(&self, meant: &Trace, text: &str) -> bool {
+        let words = self.words(meant);
+        // A `KeyError` prints the `repr` of its argument, and a wrapping is made from the argument.
+        let spellings = [unquoted(&words), Some(self.shortened(&words)), Some(words)];
+        spellings.into_iter().flatten().any(|words| text.contains(&squeezed(&words)))
+    }
+
+    /// `path` leads down to the error that stands for `meant`, through those that wrap it.
+    fn text_losses(&mut self, meant: &Trace, subject: &str, path: &[&Shown<'a>]) {
+        let shown = path[path.len() - 1];
+        if !path.iter().any(|shown| self.shows_type(meant, shown)) {
+            let [before, now] = [meant, shown.error].map(|it| it.kind.as_deref().unwrap_or("none"));
+            let headline = format!("the type of {subject} changed from {before} to {now}");
+            let help = "nothing that is printed names the type that was raised";
+            self.report(Breach::Retyped, Finding::new(Rule::Identity, headline).helping(help));
+        }
+        if self.shows_message(meant, &shown.text) {
+            self.printed_form(subject, &meant.message, shown.error);
+        } else {
+            let rows = difference(&self.words(meant), &self.words(shown.error));
+            let headline = format!("the message of {subject} changed");
+            self.report(Breach::Lost, Finding::new(Rule::Identity, headline).showing(rows));
+        }
+        let is_lost = |note: &&String| {
+            let text = squeezed(&self.normaliser.between_runs(note));
+            !self.promises.additions().is_promised(note)
+                && !path.iter().any(|shown| shown.text.contains(&text))
+        };
+        let lost = meant.notes.iter().filter(is_lost);
+        let rows: Vec<Row> = lost.flat_map(|note| Row::lines(Sign::Missing, note)).collect();
+        if !rows.is_empty() {
+            let headline = format!("a note of the user's is lost from {subject}");
+            self.report(Breach::Lost, Finding::new(Rule::Notes, headline).showing(rows));
+        }
+    }
+
+    fn frame_losses(&mut self, meant: &'a Trace, subject: &str, path: &[&'a Trace]) {
+        let missing = self.missing_frames(meant, path);
+        let printed: Vec<Key<'_>> = frames_read(path)
+            .filter(|_| !missing.is_empty())
+            .map(|frame| self.key(frame))
+            .collect();
+        let mut left: HashMap<&Key<'_>, isize> = HashMap::new();
+        printed.iter().for_each(|key| *left.entry(key).or_default() += 1);
+        let raised: Vec<Key<'_>> = meant.frames.iter().map(|frame| self.key(frame)).collect();
+        raised.iter().for_each(|key| *left.entry(key).or_default() -= 1);
+        let surplus: Vec<&Key<'_>> =
+            left.iter().filter(|(_, count)| **count > 0).map(|(key, _)| *key).collect();
+
+        let mut faults: Vec<FrameFault<'a>> = Vec::new();
+        for index in missing {
+            let key = &raised[index];
+            let moved = surplus
+                .iter()
+                .filter(|other| other.file == key.file && other.function == key.function);
+            let (rule, complaint) = match moved.filter_map(|other| other.line).min() {
+                _ if left[key] >= 0 => (Rule::ExtraFrame, "is out of order".to_owned()),
+                Some(line) => {
+                    (Rule::Location, format!("moved from line {} to {line}", key.line.unwrap_or(0)))
+                }
+                None => (Rule::LostFrame, "is gone".to_owned()),
+            };
+            if faults.iter().all(|fault| fault.rule != rule) {
+                faults.push(FrameFault::witnessed(
+                    rule,
+                    subject,
+                    &path[path.len() - 1].frames,
+                    &meant.frames,
+                ));
+            }
+            let fault =
+                faults.iter_mut().find(|fault| fault.rule == rule).expect("it was just added");
+            fault.culprits.push(Culprit { seen: None, base: Some(index), complaint });
+        }
+        self.faults.extend(faults.into_iter().map(Fault::Frames));
+    }
+
+    /// The indices of the user's frames in `meant` that a reader of `path` does not find in order.
+    fn missing_frames(&self, meant: &Trace, path: &[&Trace]) -> Vec<usize> {
+        // Jinja's compiled templates name the template's file, with the lines of the compiled code.
+        let is_source = |frame: &Frame| {
+            let file = frame.site.as_ref().map_or("", |site| &site.path);
+            PYTHON.has_file(file) && disagreement_with_file(frame).is_none()
+        };
+        let mut places: HashMap<Key<'_>, Vec<usize>> = HashMap::new();
+        let mut files = std::collections::HashSet::new();
+        for (at, frame) in frames_read(path).enumerate() {
+            places.entry(self.key(frame)).or_default().push(at);
+            files.insert(&frame.file);
+        }
+        let (mut next, mut missing) = (0, Vec::new());
+        for (index, frame) in meant.frames.iter().enumerate() {
+            if frame.class != Class::User || self.may_go(frame) {
+                continue;
+            }
+            let places = places.get(&self.key(frame)).map_or(&[][..], Vec::as_slice);
+            match places.get(places.partition_point(|at| *at < next)) {
+                Some(at) => next = at + 1,
+                None if !is_source(frame) && files.contains(&frame.file) => {}
+                None => missing.push(index),
+            }
+        }
+        missing
+    }
+}
+
+/// The frames in the order in which the calls were made, as far as these errors print them.
+fn frames_read<'t>(path: &[&'t Trace]) -> impl Iterator<Item = &'t Frame> {
+    path.iter().flat_map(|error| {
+        let is_of_calls =
+            |stack: &&Trace| !stack.stack_kind.is_some_and(|kind| kind.is_of_operation());
+        let in_message = error.embedded.iter().filter(is_of_calls).flat_map(|stack| &stack.frames);
+        error.frames.iter().chain(in_message)
+    })
+}
+
+impl<'a> Printed<'a> {
+    /// The error at `index`, after the wrappers above it that stand for no error of the user's.
+    fn path_to(&self, index: usize) -> Vec<&Shown<'a>> {
+        let above =
+            |shown: &&Shown<'a>| Some(&self.errors[shown.above?.0]).filter(|above| !above.is_taken);
+        let mut path: Vec<_> = std::iter::successors(Some(&self.errors[index]), above).collect();
+        path.reverse();
+        path
+    }
+}
