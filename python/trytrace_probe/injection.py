@@ -61,7 +61,7 @@ def make_error(kind: str) -> BaseException:
 class Callbacks(Calls):
     """Lists each distinct call. With a `target`, it makes the first such call fail instead.
 
-    `own` are the program and whatever else is the user's although it lies in the framework's folder.
+    `own` are the program and whatever else is the user's, even in the framework's folder.
     A target has the `signature` of a listed call, and the name of an `error`.
     """
 

@@ -46,7 +46,7 @@ class Calls:
 
 
 def watch(on_raise: OnRaise | None, calls: Calls | None) -> Callable[[], bool]:
-    """Starts to watch. The result stops it, and tells whether this thread was watched to the end."""
+    """Starts to watch. The result stops it, and tells if this thread was watched to the end."""
     return (Monitor if monitoring else Tracer)(on_raise, calls).stop
 
 
@@ -68,7 +68,7 @@ class Raiser(map):  # type: ignore[type-arg]
 
 
 class Trap:
-    """A trace function for one frame, which raises the error that `calls` gives at one of its lines."""
+    """A trace function for one frame, which raises the error that `calls` gives at a line."""
 
     def __init__(self, calls: Calls, frame: types.FrameType, otherwise: Any) -> None:
         self.calls, self.frame, self.otherwise = calls, id(frame), otherwise
@@ -135,7 +135,7 @@ class Tracer:
         Tracer.active = self
         # Each new thread calls this first. `threading.settrace` is left to coverage.py.
         self.set_ident = self.threads()._set_ident
-        self.threads()._set_ident = lambda thread: (self.set_ident(thread), self.arm())
+        self.threads()._set_ident = lambda thread: self.set_ident(thread) or self.arm()
         # Hypothesis and coverage.py behave differently if they find somebody else's function.
         sys.gettrace = lambda: getattr(self.thread, "theirs", None)
         self.arm()
@@ -184,7 +184,7 @@ class Tracer:
             if Tracer.active is not self:
                 settrace(theirs)
                 return theirs and theirs(frame, event, arg)
-            local = None
+            local: Any = None
             if theirs is not None:
                 thread.is_arming = True
                 local = theirs(frame, event, arg)

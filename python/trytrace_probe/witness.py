@@ -137,7 +137,7 @@ def add_event(
 
 def place_at(entry: types.TracebackType, error: BaseException, is_running: bool) -> Place:
     frame, code = entry.tb_frame, entry.tb_frame.f_code
-    # Asking for a frame's variables copies them all, so it is done only where it may tell something.
+    # Asking for a frame's variables copies them all, so it is done only where it is needed.
     is_method = is_running and code.co_argcount and code.co_varnames[0] == "self"
     owner = type(frame.f_locals.get("self")).__name__ if is_method else None
     hidden = (FLAG in code.co_varnames or FLAG in frame.f_globals) and is_hidden(frame, error)
