@@ -99,6 +99,9 @@ fn main() -> ExitCode {
     let trials = vec![
         trial("under_cargo_test", under_cargo_test),
         trial("audits_python_with_no_c_compiler", audits_python_with_no_c_compiler),
+        trial("rust_cases_are_built_as_the_test_was", rust_cases_are_built_as_the_test_was),
+        trial("a_nextest_archive_keeps_its_features", a_nextest_archive_keeps_its_features)
+            .with_ignored_flag(lacks("nextest")),
         trial("under_nextest", under_nextest).with_ignored_flag(lacks("nextest")),
         trial("under_cargo_insta", under_cargo_insta).with_ignored_flag(lacks("insta")),
     ];
@@ -136,6 +139,71 @@ def run(task):
     // Now the filter says that `step` stands at a line of the module.
     downstream.0.edit("cases/case.toml", "last.tb_lasti, last.tb_lineno", "-1, 1");
     downstream.cargo("test --test tracebacks").exits(101).says("location");
+}
+
+/// A crate with a feature, a binary, and two cases that pass only where that feature is on.
+fn with_feature() -> Downstream {
+    let downstream = Downstream::new();
+    let more = "[features]\ntls = []\n[profile.lax]\ninherits = 'dev'\ndebug-assertions = false\n";
+    let failing = "fn main() { panic!(\"{}\", downstream::built()) }";
+    let case = "features = ['tls']\nsnapshot = false\nexpect.message = 'tls: true, checked: true'";
+    let library = r#"pub fn built() -> String {
+        format!("tls: {}, checked: {}", cfg!(feature = "tls"), cfg!(debug_assertions))
+    }"#;
+    let project = &downstream.0;
+    project
+        .write("Cargo.toml", project.read("Cargo.toml") + more)
+        .write("src/lib.rs", library)
+        .write("src/bin/my-tool.rs", failing)
+        .write("cases/case.toml", format!("language = 'rust'\nsource = '''{failing}'''\n{case}"))
+        .write("cases/tool.toml", format!("command = ['{{bin:my-tool}}']\n{case}"));
+    downstream
+}
+
+fn rust_cases_are_built_as_the_test_was() {
+    let downstream = with_feature();
+    downstream.cargo("test --test tracebacks -- --deny-skips").exits(101).says("--features tls");
+    let ran = downstream.cargo("test --test tracebacks --features tls");
+    ran.exits(0).says("2 passed");
+
+    // Building trytrace again in another profile would take long. A test tells its profile by its
+    // folder, so a copy in that folder does as well.
+    let (_, rest) = ran.stderr.split_once("Running tests/tracebacks.rs (").unwrap();
+    let test = Path::new(rest.split_once(')').unwrap().0);
+    let (name, lax) = (test.file_name().unwrap(), downstream.0.path("moved/lax"));
+    let record =
+        format!(".fingerprint/{}", name.to_str().unwrap().replace("tracebacks", "downstream"));
+    let json = "test-integration-test-tracebacks.json";
+    for (from, to) in [
+        (test.to_owned(), lax.join("deps").join(name)),
+        (workshop().join("target/debug").join(&record).join(json), lax.join(&record).join(json)),
+    ] {
+        std::fs::create_dir_all(to.parent().unwrap()).unwrap();
+        std::fs::copy(from, to).unwrap();
+    }
+    // The generated project would otherwise build trytrace too, as a dev-dependency.
+    downstream.0.edit("Cargo.toml", "trytrace =", "# trytrace =");
+    let mut moved = downstream.0.tool(lax.join("deps").join(name));
+    moved.env("CARGO_MANIFEST_DIR", downstream.0.root()).env_remove("CARGO_TARGET_DIR");
+    Ran::of(&mut moved).exits(101).says("2 failed").says("tls: true, checked: false");
+}
+
+fn a_nextest_archive_keeps_its_features() {
+    let downstream = with_feature();
+    let archive = "nextest archive --features tls --test tracebacks --archive-file tests.tar.zst";
+    let run = "nextest run --archive-file tests.tar.zst";
+    // As on another machine, which has no record of the build in its own target folder.
+    let elsewhere =
+        || Ran::of(downstream.command(run).env("CARGO_TARGET_DIR", downstream.0.path("target")));
+    downstream.cargo(archive).exits(0);
+    downstream.cargo(run).exits(0).says("2 passed");
+    elsewhere().exits(100).says("cannot tell which features");
+
+    let include = "archive.include = [{ path = 'debug/.fingerprint', relative-to = 'target' }]";
+    downstream.0.write(".config/nextest.toml", format!("[profile.default]\n{include}"));
+    downstream.cargo(archive).exits(0);
+    downstream.0.edit("Cargo.toml", "trytrace =", "# trytrace =");
+    elsewhere().exits(0).says("2 passed");
 }
 
 fn under_cargo_test() {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use trytrace::parse::find;
 use trytrace::{Frame, Trace};
 
-use crate::{functions, only};
+use crate::{functions, only, run};
 
 #[derive(Deserialize)]
 struct Row {
@@ -145,4 +145,32 @@ fn a_symbol_reads_the_same_in_the_full_and_the_short_backtrace() {
         let trace = only(&format!("   0: {full}\n        at a.rs:1:1\n"));
         assert_eq!(functions(&trace), [short]);
     }
+}
+
+#[test]
+fn a_backtrace_that_is_interrupted_is_reported_as_half_read() {
+    let text = format!("Error: bad port\n{BACKTRACE}tick\n   2: std::rt::lang_start\n");
+    let output = run(&[], text);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("not understood"), "{output:?}");
+    assert_eq!(run(&[], format!("Error: bad port\n{BACKTRACE}tick\n")).stderr, b"");
+}
+
+/// The shapes that error-stack 0.8 prints for a `Report<[C]>`, with and without a context around it.
+#[test]
+fn error_stack_s_groups_are_members_or_traces_of_their_own() {
+    let group = "Error: cannot sync\n├╴at a.rs:9:1\n│\n╰┬▶ no route\n │  ├╴at a.rs:2:1\n │  │\n │  ╰─▶ timed out\n \
+                 │      ╰╴at a.rs:1:1\n │\n ╰▶ disk full\n    ├╴at a.rs:3:1\n    ╰╴while saving\n";
+    let trace = only(group);
+    let [first, second] = &trace.members[..] else { panic!("{trace:#?}") };
+    assert_eq!(
+        (&*first.message, &*first.cause.as_ref().unwrap().message),
+        ("no route", "timed out")
+    );
+    assert_eq!(
+        (&*second.message, &second.notes[..]),
+        ("disk full", &["while saving".to_owned()][..])
+    );
+
+    let both = find("Error: no route\n╰╴at a.rs:2:1\n\ndisk full\n╰╴at a.rs:3:1\n");
+    assert_eq!(Vec::from_iter(both.iter().map(|it| &*it.trace.message)), ["no route", "disk full"]);
 }

@@ -14,7 +14,7 @@
 use super::color_eyre::PANICKED;
 use super::panic::PANIC;
 use super::{blaming, symbol};
-use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine};
+use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine, UNKNOWN_LINE};
 use crate::parse::scan::{Builtin, Family, message};
 use crate::parse::text::{self, dedent, indent, is_blank, trailing_number};
 use crate::{Frame, Trace};
@@ -57,6 +57,9 @@ fn read(lines: &mut Lines<'_>) -> Option<Trace> {
     let message = message::join(texts.take(MAX_GAP));
     let Some(place) = ahead.take(location) else {
         lines.expect_more();
+        if ahead.peek().is_some() {
+            ahead.left_out(UNKNOWN_LINE);
+        }
         return (!frames.is_empty()).then(|| Trace { frames, ..Trace::default() });
     };
     ahead.skip(|line| line.starts_with("thread: "));

@@ -8,7 +8,7 @@
 use super::header::{self, after_error};
 use super::symbol::function;
 use crate::parse::formats::tree;
-use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine, find};
+use crate::parse::scan::lines::{LONG_MESSAGE, Lines, MAX_GAP, RawLine, UNKNOWN_LINE, find};
 use crate::parse::scan::margin::Margin;
 use crate::parse::scan::message;
 use crate::parse::text::{indent, leading_number};
@@ -53,6 +53,7 @@ pub(super) fn read(lines: &mut Lines<'_>) -> Option<Trace> {
             texts.push(line);
             gap = if find(line, ENTRY).is_some() { 0 } else { gap + 1 };
             if gap > MAX_GAP {
+                ahead.left_out(LONG_MESSAGE);
                 return None;
             }
         }
@@ -71,6 +72,9 @@ pub(super) fn read(lines: &mut Lines<'_>) -> Option<Trace> {
             message.push_str("..");
             rest = rest.trim_start_matches([',', ' ', '\n']);
             stacks.push(frames);
+            if !rest.is_empty() && !rest.starts_with(']') && !lines.is_partial() {
+                lines.left_out(UNKNOWN_LINE);
+            }
         }
     }
     // An error that wraps another may have a backtrace at each level.

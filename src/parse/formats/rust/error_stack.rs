@@ -18,7 +18,7 @@ use std::collections::HashMap;
 
 use super::{blaming, frames, header};
 use crate::parse::formats::tree::{Relation, Tree, untyped};
-use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine};
+use crate::parse::scan::lines::{LONG_MESSAGE, Lines, MAX_GAP, RawLine};
 use crate::parse::scan::{Builtin, Family, message};
 use crate::parse::text::{self, is_blank, leading_number};
 use crate::{Frame, Trace};
@@ -79,6 +79,10 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
         }
     }
 
+    if !backtraces.is_empty() {
+        lines.left_out("a backtrace belongs to none of its errors");
+    }
+
     let mut trees: Vec<Tree> = Vec::new();
     for (arrow, error, place) in errors {
         let error = blaming(error, place);
@@ -123,6 +127,9 @@ fn read_tree<'a>(lines: &mut Lines<'a>, printed: &mut Vec<Printed<'a>>) {
             };
             let Some(texts) = error.texts.last_mut().filter(|it| continues && it.len() < MAX_GAP)
             else {
+                if continues {
+                    lines.left_out(LONG_MESSAGE);
+                }
                 break;
             };
             texts.push(line.char_indices().nth(width).map_or("", |(at, _)| &line[at..]));

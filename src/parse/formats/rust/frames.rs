@@ -7,7 +7,7 @@
 
 use super::symbol::{after_address, function};
 use crate::Frame;
-use crate::parse::scan::lines::{Lines, find};
+use crate::parse::scan::lines::{Lines, UNKNOWN_LINE, find};
 use crate::parse::text::{self, indent, is_blank, leading_number, numbered_item};
 
 pub(super) const FIRST_ENTRY: &str = "   0: ";
@@ -59,10 +59,14 @@ fn after_at(line: &str) -> Option<&str> {
 
 /// Reads the entries at `lines`, and returns their frames outermost first.
 pub(super) fn read(lines: &mut Lines<'_>) -> Vec<Frame> {
-    let mut frames = Vec::new();
+    let (mut frames, mut number) = (Vec::new(), None);
     while let Some(line) = lines.peek() {
+        number = numbered_item(line).map(|(number, _)| number).or(number);
         if !add_line(&mut frames, line, lines.is_partial()) {
             if frames.is_empty() || !is_inlined(lines, line) {
+                if number.is_some_and(|last| goes_on_below(lines, last)) {
+                    lines.left_out(UNKNOWN_LINE);
+                }
                 break;
             }
             frames.push(Frame { function: function(line), ..Frame::default() });
@@ -102,6 +106,12 @@ pub(super) fn add_line(frames: &mut Vec<Frame>, line: &str, may_be_cut: bool) ->
         return text.starts_with("[... omitted ") || text.starts_with('⋮');
     }
     true
+}
+
+/// Whether the entry after number `last` comes soon, as when another thread has printed in between.
+fn goes_on_below(lines: &Lines<'_>, last: u32) -> bool {
+    let first_item = lines.below().take(4).find(|(_, line)| numbered_item(line).is_some());
+    first_item.is_some_and(|(_, line)| symbol_of(line, last.saturating_add(1)).is_some())
 }
 
 /// The `backtrace` crate gives an inlined function no number of its own.

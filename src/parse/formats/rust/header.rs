@@ -1,11 +1,8 @@
 //! Finds where a report starts, when only its later lines show that it is one.
 
-use crate::parse::scan::lines::{Lines, RawLine};
+use crate::parse::scan::lines::{LONG_MESSAGE, Lines, MAX_GAP, RawLine};
 use crate::parse::scan::message::is_log_record;
-use crate::parse::text::{indent, is_blank, sounds_like_error, type_and_message};
-
-/// How far above its backtrace a report's first line is looked for.
-const REACH: usize = 50;
+use crate::parse::text::{self, indent, is_blank, sounds_like_error, type_and_message};
 
 /// The type of an error that `main` returned, which Rust prints after `Error:`.
 pub(super) const ERROR: &str = "Error";
@@ -29,7 +26,7 @@ pub(super) fn above<'a>(lines: Lines<'a>, is_section: fn(&str) -> bool) -> Optio
     // The line that starts such a message is the last one before the floor.
     let raw = RawLine { floor: floor.saturating_sub(1 << 12), ..lines.raw };
     let (mut first, mut is_whole) = (None, false);
-    for (mut at, line) in raw.lines_with(lines.margin, "").above().take(REACH) {
+    for (count, (mut at, line)) in (1..).zip(raw.lines_with(lines.margin, "").above()) {
         at.raw.floor = floor;
         if at.raw.start < floor {
             if type_and_message(line).is_some_and(|(kind, _)| sounds_like_error(kind)) {
@@ -40,6 +37,10 @@ pub(super) fn above<'a>(lines: Lines<'a>, is_section: fn(&str) -> bool) -> Optio
             return Some(at);
         } else if is_log_record(line) {
             return first.or(Some(at));
+        } else if is_boundary(line) {
+            break;
+        } else if count == MAX_GAP && !is_whole {
+            lines.left_out(LONG_MESSAGE);
         } else if is_section(line) {
             (first, is_whole) = (None, false);
         } else if is_blank(line) {
@@ -49,4 +50,10 @@ pub(super) fn above<'a>(lines: Lines<'a>, is_section: fn(&str) -> bool) -> Optio
         }
     }
     first.or(Some(lines))
+}
+
+/// Whether this is an entry of an earlier stack, or the line above one test's output in `cargo test`.
+fn is_boundary(line: &str) -> bool {
+    let place = line.trim_ascii().strip_prefix("at ").filter(|_| indent(line) > 0);
+    place.and_then(text::place).is_some() || (line.starts_with("---- ") && line.ends_with(" ----"))
 }

@@ -17,7 +17,7 @@ use super::header::{self, ERROR, after_error};
 use super::panic::PANIC;
 use super::{blaming, frames, symbol};
 use crate::parse::formats::tree;
-use crate::parse::scan::lines::{Lines, MAX_GAP, RawLine, find};
+use crate::parse::scan::lines::{Lines, RawLine, find};
 use crate::parse::scan::message::{self, Step};
 use crate::parse::scan::{Builtin, Family};
 use crate::parse::text::{self, indent, is_blank, numbered_item};
@@ -145,7 +145,7 @@ fn wrapped<'a>(
         // A log may have trimmed the spaces of a blank line, so the line after it decides.
         let mut ahead = *lines;
         let blanks = std::iter::from_fn(|| ahead.skip(is_blank).then_some("")).take(100).count();
-        let Some(text) = ahead.take(later).filter(|_| texts.len() < 100 * MAX_GAP) else { break };
+        let Some(text) = ahead.take(later) else { break };
         texts.extend(std::iter::repeat_n("", blanks).chain([text]));
         *lines = ahead;
     }
