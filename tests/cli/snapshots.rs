@@ -446,3 +446,18 @@ fn no_folder_of_the_machine_reaches_a_snapshot() {
         assert!(first.contains(expected), "{first}");
     }
 }
+
+#[test]
+fn format_1_still_reads_stacks_that_the_case_does_not_ask_for() {
+    let source = r#"raise ValueError('loc("a.py":3:4): error: no')"#;
+    let project = Project::with_case(&format!("source = '''{source}'''"));
+    let old = format!(
+        "---\nsource: \"cases/case.toml\"\ninfo:\n  format: 1\n---\n\
+         Traceback (most recent call last):\n  main.py, in <module>\n    {source}\n\
+         ValueError: [location]: error: no\n\
+         In the message:\n    Traceback (most recent call last):\n      a.py\n"
+    );
+    project.write(SNAPSHOT, old).run("run").exits(0);
+    project.run("run --update").exits(0);
+    assert!(project.read(SNAPSHOT).ends_with("ValueError: loc(\"a.py\":[line]): error: no\n"));
+}

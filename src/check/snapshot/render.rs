@@ -88,7 +88,10 @@ impl Renderer<'_> {
             }
             _ => (self.file(frame), source),
         };
-        let function = frame.function.as_deref().map(plain_rust_path);
+        let function = match self.format {
+            Format::One => frame.function.as_deref().map(plain_rust_path),
+            Format::Two => frame.portable_function(),
+        };
         Frame {
             file,
             source: source.map(Into::into),
