@@ -41,6 +41,7 @@ mod problem;
 mod record;
 mod report;
 mod run;
+mod share;
 mod stable_hash;
 mod suite;
 mod toml;

@@ -6,10 +6,10 @@
 mod support;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 use libtest_mimic::{Arguments, Trial};
-use support::{PYTHON, Project, REPOSITORY, Ran};
+use support::{PYTHON, Project, REPOSITORY, Ran, eventually, has_ended};
 
 const CASE: &str = "source = '''\ndef step():\n    raise ValueError('one')\nstep()\n'''\n\
                     expect.frames = ['<module>', 'step']\nmode = { loud = {}, quiet = {} }\n";
@@ -103,6 +103,8 @@ fn main() -> ExitCode {
         trial("a_nextest_archive_keeps_its_features", a_nextest_archive_keeps_its_features)
             .with_ignored_flag(lacks("nextest")),
         trial("under_nextest", under_nextest).with_ignored_flag(lacks("nextest")),
+        trial("nextest_shares_an_engine", nextest_shares_an_engine)
+            .with_ignored_flag(lacks("nextest") || !cfg!(target_os = "linux")),
         trial("under_cargo_insta", under_cargo_insta).with_ignored_flag(lacks("insta")),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
@@ -278,6 +280,77 @@ fn under_nextest() {
 
     std::fs::remove_file(project.path("cases/case.toml")).unwrap();
     downstream.cargo("nextest run").exits(100).says("nothing was checked");
+}
+
+fn nextest_shares_an_engine() {
+    const MODULE: &str = r#"
+import os, pathlib, time
+here = pathlib.Path(__file__).parent
+def note(word):
+    with open(here / "log", "a") as log:
+        print(word, file=log)
+def hang():
+    (here / "pids.part").write_text(f"{os.getpid()} {os.getppid()} {host}")
+    (here / "pids.part").rename(here / "pids")
+    time.sleep(600)
+def fail():
+    __tracebackhide__ = True
+    1 / 0
+def program_lives():
+    return os.path.exists("/proc/" + (here / "pids").read_text().split()[0])
+host = os.getppid()
+note("import")
+"#;
+    let downstream = Downstream::new();
+    let project = &downstream.0;
+    let write_case = |name: &str, source: &str, rest: &str| {
+        let case = format!("source = '''from logged import *\n{source}\n1 / 0'''\n{rest}");
+        project.write(&format!("cases/{name}.toml"), case);
+    };
+    let shared = "preload = ['logged']\nsnapshot = false\nexpect.type = 'ZeroDivisionError'";
+    let config = "[profile.default]\nleak-timeout = { period = '5s', result = 'fail' }\n\
+                  [[profile.default.overrides]]\nfilter = 'test(=a_timed_out)'\n\
+                  slow-timeout = { period = '3s', terminate-after = 1 }";
+    project.write("logged.py", MODULE).write("cases/trytrace.toml", shared);
+    project.write(".config/nextest.toml", config);
+    let is_clean = || project.temp().read_dir().unwrap().count() == 0;
+
+    let modes = r#"
+        internal = ["logged"]
+        baseline = "off"
+        modes = ["a", "b", "c"]
+        mode.off.switch = "import logged; logged.note(0)"
+        mode.a.filter = "tracebackhide"
+        mode.b.filter = "tracebackhide"
+        mode.c.filter = "tracebackhide"
+    "#;
+    write_case("case", "fail()", modes);
+    for log in ["import\n0\n", "import\n0\nimport\n0\n"] {
+        downstream.cargo("nextest run case::").exits(0).says("3 passed");
+        assert_eq!(project.read("log"), log);
+        assert!(is_clean());
+    }
+
+    write_case("flaky", "note('try'); assert (here / 'log').read_text().count('try') > 1", "");
+    downstream.cargo("nextest run --retries 1 flaky").exits(0).says("1 flaky");
+
+    write_case("a_timed_out", "hang()", "");
+    write_case("b_next", "while program_lives(): time.sleep(0.01)", "");
+    downstream
+        .cargo("nextest run -j1 --no-fail-fast a_timed_out b_next")
+        .says("1 passed, 1 timed out");
+
+    write_case("hangs", "hang()", "timeout = '10m'");
+    for signal in ["INT", "TERM", "KILL"] {
+        std::fs::remove_file(project.path("pids")).unwrap();
+        let nextest =
+            downstream.command("nextest run hangs").stderr(Stdio::piped()).spawn().unwrap();
+        eventually("the program hangs", || project.has("pids"));
+        Ran::of(Command::new("sh").args(["-c", &format!("kill -{signal} {}", nextest.id())]));
+        assert!(!nextest.wait_with_output().unwrap().status.success());
+        assert!(is_clean(), "{signal}");
+        eventually("all have ended", || project.read("pids").split(' ').all(has_ended));
+    }
 }
 
 fn under_cargo_insta() {

@@ -9,7 +9,7 @@ use crate::check::snapshot::Policy;
 use crate::engine::{Engine, Options, STACK_BYTES, Test, default_jobs};
 use crate::finding::Outcome;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(super) struct RunOptions {
     /// Use this interpreter as it is, in place of the cases' `packages` [env: TRYTRACE_PYTHON]
     #[arg(long, value_name = "PATH")]

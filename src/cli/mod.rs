@@ -9,6 +9,7 @@ mod parse;
 mod reporter;
 mod run;
 mod schema;
+mod single;
 mod snapshots;
 mod watch;
 

@@ -17,7 +17,7 @@ use crate::report::junit::Junit;
 use crate::report::{ALL_SKIPPED, github, inert, json};
 use crate::trace::printable;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Debug, Default)]
 pub(super) struct Output {
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
@@ -30,7 +30,7 @@ pub(super) struct Output {
     deny_skips: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 enum ReportFormat {
     /// For people
     #[default]
@@ -44,6 +44,7 @@ enum ReportFormat {
 }
 
 pub(super) struct Reporter<'a> {
+    out: Box<dyn Write + Send + 'a>,
     output: &'a Output,
     next_steps: &'a (dyn Fn(&Identity) -> NextSteps + Sync),
     painter: Painter,
@@ -102,11 +103,23 @@ impl<'a> Reporter<'a> {
                 .expect("a valid template"),
         );
         progress.tick();
+        let plain = Reporter::printing_to(io::stdout(), Painter::for_stdout(), output, next_steps);
+        Reporter { progress, ..plain }
+    }
+
+    /// With no progress bar.
+    pub(super) fn printing_to(
+        out: impl Write + Send + 'a,
+        painter: Painter,
+        output: &'a Output,
+        next_steps: &'a (dyn Fn(&Identity) -> NextSteps + Sync),
+    ) -> Self {
         Reporter {
+            out: Box::new(out),
             output,
             next_steps,
-            painter: Painter::for_stdout(),
-            progress,
+            painter,
+            progress: ProgressBar::hidden(),
             junit: Junit::default(),
             failures: Vec::new(),
             tally: Tally::default(),
@@ -256,11 +269,11 @@ impl<'a> Reporter<'a> {
         self.print(|out| out.write_all(inert(text).as_bytes()));
     }
 
-    fn print(&mut self, write: impl FnOnce(&mut io::StdoutLock<'static>) -> io::Result<()>) {
+    fn print(&mut self, write: impl FnOnce(&mut Box<dyn Write + Send + 'a>) -> io::Result<()>) {
         if self.write_error.is_none() {
-            let mut out = io::stdout().lock();
+            let out = &mut self.out;
             self.write_error =
-                self.progress.suspend(|| write(&mut out).and_then(|()| out.flush())).err();
+                self.progress.suspend(|| write(out).and_then(|()| out.flush())).err();
         }
     }
 }

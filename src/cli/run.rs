@@ -15,7 +15,7 @@ use crate::problem::{Problem, unknown};
 use crate::report::human::{NextSteps, command_line, debug_command};
 use crate::stable_hash::stable_hash;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(super) struct Args {
     /// Case files, or folders of them
     #[arg(default_value = "cases", value_name = "PATH")]
@@ -48,6 +48,9 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Exit {
+    if let Some(exit) = super::single::run(args) {
+        return exit;
+    }
     let engine = args.engine(false)?;
     let listings = args.listings()?;
     let is_full_run = args.filter.is_empty() && args.mode.is_empty() && args.shard.is_none();
@@ -100,6 +103,19 @@ impl Args {
     pub(super) fn engine(&self, watch: bool) -> Result<Engine, Problem> {
         let policy = if self.update { Policy::UPDATE } else { Policy::from_environment()? };
         Ok(self.run_options.engine(policy, self.explain, watch))
+    }
+
+    /// The path and the name, if these arguments ask for one test and for nothing else.
+    pub(super) fn single_test(&self) -> Option<(&Path, &str)> {
+        let ([path], [name]) = (&self.paths[..], &self.filter[..]) else { return None };
+        let is_narrowed = !self.mode.is_empty() || self.shard.is_some();
+        (self.exact && !is_narrowed && !self.list && self.output.junit.is_none())
+            .then_some((path, name))
+    }
+
+    /// The arguments that bear on the result and the report of a `single_test`.
+    pub(super) fn settings(&self) -> String {
+        format!("{:?}", (self.update, self.explain, self.run_options.flags(), &self.output))
     }
 
     /// The case files that the paths name, each once, grouped by suite.

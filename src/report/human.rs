@@ -124,12 +124,16 @@ pub(crate) fn debug_command(test: &Identity, flags: &[String]) -> String {
 }
 
 /// The interpreters and frameworks that a run's tests have used, each once.
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Tested(BTreeSet<String>);
 
 impl Tested {
     pub(crate) fn add(&mut self, outcome: &Outcome) {
         self.0.extend(outcome.environment.iter().map(ToString::to_string));
+    }
+
+    pub(crate) fn merge(&mut self, other: Tested) {
+        self.0.extend(other.0);
     }
 
     pub(crate) fn lines(&self) -> String {

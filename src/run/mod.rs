@@ -1,5 +1,6 @@
 //! Runs a program in a scratch folder of its own, and makes a record of how it failed.
 
+mod abandon;
 mod cache;
 mod command;
 mod environment;
@@ -27,6 +28,8 @@ use crate::record::{Record, VERSION};
 use process::Finished;
 use session::{Scratch, Session};
 
+#[cfg(target_os = "linux")]
+pub(crate) use abandon::Interest;
 #[cfg(feature = "cli")]
 pub(crate) use node::linked_packages;
 pub(crate) use node::package_around;

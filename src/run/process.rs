@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::abandon;
 use super::group::{in_own_group, kill_group};
 use super::session::{Scratch, Session};
 use crate::problem::Problem;
@@ -68,6 +69,7 @@ impl Supervisor {
     ) -> Finished {
         let (mut leader, mut open_streams) = (None, 2);
         let began = Instant::now();
+        abandon::tell(&self.events);
         let mut ending = loop {
             match self.inbox.recv_timeout(timeout.saturating_sub(began.elapsed())) {
                 Ok(Event::Started(pid)) => {
@@ -99,6 +101,7 @@ impl Supervisor {
             session.sweep(scratch);
             drain();
         }
+        abandon::unwind_if_abandoned();
         let [stdout, stderr] = self
             .streams
             .map(|stream| std::mem::take(&mut *stream.lock().expect("readers do not panic")));

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use libtest_mimic::{Completion, Failed};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::{Engine, STACK_BYTES, Test};
 use crate::finding::{Outcome, Rule, Status};
@@ -24,36 +25,51 @@ pub(super) struct Harness {
     pub(super) tested: Mutex<Tested>,
 }
 
+/// What a test has to say.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Verdict {
+    failure: Option<String>,
+    /// The matcher's attempts in a test that passed.
+    attempts: String,
+    tested: Tested,
+}
+
+impl Verdict {
+    /// Prints what libtest-mimic would not.
+    pub(super) fn conclude(self, tested: &Mutex<Tested>) -> Result<Completion, Failed> {
+        tested.lock().expect("no panic under the lock").merge(self.tested);
+        eprint!("{}", inert(&self.attempts));
+        self.failure.map_or(Ok(Completion::Completed), |failure| Err(inert(&failure).into()))
+    }
+}
+
 impl Harness {
     pub(super) fn trial(&self, test: Test) -> Result<Completion, Failed> {
         if self.fail_fast && self.has_failed.load(Ordering::Relaxed) {
             return Ok(Completion::ignored_with("an earlier test failed"));
         }
-        // The outcome is dropped on this thread too, since its trace may nest deeply.
-        std::thread::scope(|scope| {
-            let run = || self.report(self.engine.run(test, self.has_spare_core));
-            let thread =
-                std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run)?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        on_deep_stack(|| self.verdict(test, self.painter))?.conclude(&self.tested)
     }
 
-    fn report(&self, outcome: Outcome) -> Result<Completion, Failed> {
-        self.tested.lock().expect("no panic under the lock").add(&outcome);
-        let failure = match &outcome.status {
-            Status::Passed => {
-                eprint!("{}", inert(&self.painter.rows(&outcome.attempts)));
-                return Ok(Completion::Completed);
-            }
+    /// Needs `STACK_BYTES` of stack, also to drop the outcome, since its trace may nest deeply.
+    pub(super) fn verdict(&self, test: Test, painter: Painter) -> Verdict {
+        let outcome = self.engine.run(test, self.has_spare_core);
+        let mut verdict =
+            Verdict { failure: None, attempts: String::new(), tested: Tested::default() };
+        verdict.tested.add(&outcome);
+        match &outcome.status {
+            Status::Passed => verdict.attempts = painter.rows(&outcome.attempts),
             // Only `--ignored` or `--deny-skips` gets here, and a test that did not run must not pass.
-            Status::Skipped(reason) => format!("cannot run here: {reason}"),
-            Status::Failed | Status::Error => self.failure(outcome),
-        };
-        self.has_failed.store(true, Ordering::Relaxed);
-        Err(inert(&failure).into())
+            Status::Skipped(reason) => verdict.failure = Some(format!("cannot run here: {reason}")),
+            Status::Failed | Status::Error => {
+                verdict.failure = Some(self.failure(outcome, painter))
+            }
+        }
+        self.has_failed.fetch_or(verdict.failure.is_some(), Ordering::Relaxed);
+        verdict
     }
 
-    fn failure(&self, mut outcome: Outcome) -> String {
+    fn failure(&self, mut outcome: Outcome, painter: Painter) -> String {
         let target = self.target.iter().flat_map(|target| ["--test", target]);
         let selection = ["--", "--exact", &outcome.identity.name];
         let mut rerun = command_line(["cargo", "test"].into_iter().chain(target).chain(selection));
@@ -67,8 +83,16 @@ impl Harness {
         let debug = is_installed("trytrace").then(|| debug_command(&outcome.identity, &self.flags));
         let next =
             NextSteps { update: format!("INSTA_UPDATE=always {rerun}"), rerun, debug, review };
-        self.painter.failure(&outcome, &next)
+        painter.failure(&outcome, &next)
     }
+}
+
+pub(super) fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> std::io::Result<T> {
+    std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 fn is_installed(program: &str) -> bool {

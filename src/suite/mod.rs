@@ -2,13 +2,14 @@
 
 mod harness;
 mod request;
+mod single;
 
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use libtest_mimic::{ColorSetting, Trial};
+use libtest_mimic::Trial;
 
 use crate::case::{Listing, Root};
 use crate::check::snapshot::{Policy, Store, is_ci};
@@ -16,11 +17,11 @@ use crate::engine::{Engine, Options, Plan};
 use crate::parse::Format;
 use crate::paths::shown;
 use crate::problem::Problem;
-use crate::report::human::Painter;
 use crate::report::{ALL_SKIPPED, inert};
 use crate::trace::printable;
 use harness::Harness;
 use request::{Request, SKIP_MARK};
+use single::Single;
 
 /// The test that fails in place of a suite whose selected tests are all skipped.
 const ALL_SKIPPED_TEST: &str = "all-skipped";
@@ -73,6 +74,9 @@ impl Suite {
     }
 
     fn try_run(self, mut request: Request, target: Option<String>) -> Result<ExitCode, Problem> {
+        if let Some(single) = Single::find(&self, &request) {
+            return single.run(self.harness(&request, target)?, request);
+        }
         let plan = self.plan(&request)?;
         // nextest runs the test of this name in a process of its own, which has to find it again.
         if request.filters == [ALL_SKIPPED_TEST]
@@ -80,31 +84,9 @@ impl Suite {
         {
             request.filters.clear();
         }
-        let painter = match request.arguments.color {
-            Some(ColorSetting::Always) => Painter { colour: true },
-            Some(ColorSetting::Never) => Painter { colour: false },
-            _ => Painter::for_stdout(),
-        };
-        let python = self.python.iter().map(|python| python.display().to_string());
-        let flags = python.flat_map(|python| ["--python".to_owned(), python]).collect();
-        let options = Options {
-            python: self.python,
-            formats: self.formats,
-            snapshots: Policy::from_environment()?,
-            explain: request.explain,
-            watch: false,
-        };
         let selected = plan.tests.iter().filter(|test| request.selects(test)).count();
-        let harness = Arc::new(Harness {
-            engine: Engine::new(options),
-            painter,
-            target,
-            has_spare_core: Some(selected * 2) <= request.arguments.test_threads,
-            fail_fast: request.fail_fast,
-            has_failed: false.into(),
-            flags,
-            tested: Default::default(),
-        });
+        let has_spare_core = Some(selected * 2) <= request.arguments.test_threads;
+        let harness = Arc::new(Harness { has_spare_core, ..self.harness(&request, target)? });
 
         // libtest-mimic takes one filter, and libtest takes many. So the tests are selected here,
         // and the others get a name that it is told to skip, which makes its summary count them.
@@ -139,6 +121,28 @@ impl Suite {
         let conclusion = libtest_mimic::run(&request.arguments, trials);
         eprint!("{}", inert(&harness.tested.lock().expect("no panic under the lock").lines()));
         Ok(conclusion.exit_code())
+    }
+
+    fn harness(self, request: &Request, target: Option<String>) -> Result<Harness, Problem> {
+        let python = self.python.iter().map(|python| python.display().to_string());
+        let flags = python.flat_map(|python| ["--python".to_owned(), python]).collect();
+        let options = Options {
+            python: self.python,
+            formats: self.formats,
+            snapshots: Policy::from_environment()?,
+            explain: request.explain,
+            watch: false,
+        };
+        Ok(Harness {
+            engine: Engine::new(options),
+            painter: request.painter(),
+            target,
+            has_spare_core: false,
+            fail_fast: request.fail_fast,
+            has_failed: false.into(),
+            flags,
+            tested: Default::default(),
+        })
     }
 
     fn plan(&self, request: &Request) -> Result<Plan, Problem> {

@@ -2,9 +2,10 @@
 
 use clap::builder::FalseyValueParser;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
-use libtest_mimic::Arguments;
+use libtest_mimic::{Arguments, ColorSetting};
 
 use crate::engine::{Test, default_jobs};
+use crate::report::human::Painter;
 
 /// nextest shows nothing of a skipped test but its name, so the reason goes into the name, as in
 /// `group (skipped: requires python>=3.11)`.
@@ -47,6 +48,14 @@ impl Request {
             explain: matches.get_flag("explain"),
             deny_skips: matches.get_flag("deny-skips"),
             fail_fast: matches.get_flag("fail-fast"),
+        }
+    }
+
+    pub(super) fn painter(&self) -> Painter {
+        match self.arguments.color {
+            Some(ColorSetting::Always) => Painter { colour: true },
+            Some(ColorSetting::Never) => Painter { colour: false },
+            _ => Painter::for_stdout(),
         }
     }
 

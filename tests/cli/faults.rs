@@ -1,11 +1,10 @@
 //! Programs and circumstances that could hang the harness, fool it, or leave something behind.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, eventually, has_ended};
 use crate::{PASSING, case};
 
 /// Starts a child, two in sessions of their own, and a forked daemon, and notes all their ids.
@@ -33,15 +32,6 @@ fn spawning(then: &str, rest: &str) -> Project {
 }
 
 #[track_caller]
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(60), "never true: {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-#[track_caller]
 fn assert_no_folder_left(project: &Project) {
     assert_eq!(std::fs::read_dir(project.temp()).unwrap().count(), 0, "a scratch folder is left");
 }
@@ -53,11 +43,7 @@ fn assert_nothing_left(project: &Project) {
     let pids = project.read("pids");
     assert_eq!(pids.split_whitespace().count(), 6, "the program did not start its children");
     for pid in pids.split_whitespace() {
-        let is_gone = || {
-            std::fs::read_to_string(format!("/proc/{pid}/stat"))
-                .map_or(true, |stat| stat.contains(") Z "))
-        };
-        eventually(&format!("process {pid} has ended"), is_gone);
+        eventually(&format!("process {pid} has ended"), || has_ended(pid));
     }
 }
 

@@ -12,6 +12,8 @@ mod packages;
 mod plain_python;
 mod python;
 mod reports;
+#[cfg(target_os = "linux")]
+mod sharing;
 mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;

@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -17,6 +18,20 @@ pub(crate) static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
     let output = Command::new("python3").args(ask).output().unwrap();
     String::from_utf8(output.stdout).unwrap().trim().into()
 });
+
+#[track_caller]
+pub(crate) fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(60), "never true: {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Needs Linux.
+pub(crate) fn has_ended(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
+}
 
 pub(crate) struct Project {
     folder: TempDir,
@@ -92,6 +107,7 @@ impl Project {
                 "NEXTEST",
                 "GITHUB_",
                 "TRYTRACE_PYTHON",
+                "TRYTRACE_SHARE",
                 "TRYTRACE_DENY_SKIPS",
                 "TF_BUILD",
             ];
