@@ -61,7 +61,7 @@ pub(crate) const PYTHON: &Language = &Language {
 pub(crate) const RUST: &Language = &Language {
     name: "rust",
     endings: &["rs"],
-    runtime_files: &["/rustc/", "/rust/deps/"],
+    runtime_files: &["/rustc/", "/rust/deps/", "rust:library/"],
     launcher: Some(Launcher::Cargo),
     ..LIKE_C
 };

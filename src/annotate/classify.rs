@@ -97,7 +97,7 @@ impl<'a> Classifier<'a> {
         // A user's `impl` for a crate's type bears that crate's name, so the file is asked first.
         match places.is_empty() || !path.is_absolute() {
             true => {
-                (is_in_crate(frame, name) || is_compiled_in(frame, name))
+                (is_in_crate(frame, name) || is_compiled_in(frame, name) || frame.is_in_file(name))
                     && !self.roots.own.iter().any(|own| path.starts_with(own))
             }
             false => places.iter().any(is_inside),

@@ -54,7 +54,7 @@ impl Selector {
     /// Whether this picks out `frame`, going by the frame alone. A folder stands for all in it.
     pub(crate) fn names(&self, frame: &Frame) -> bool {
         match self {
-            Selector::Name(name) => frame.has_function(name) || frame.file.as_ref() == Some(name),
+            Selector::Name(name) => frame.has_function(name) || frame.is_in_file(name),
             Selector::Frame(pattern) => pattern.matches(frame),
             Selector::Glob(glob, place) => {
                 let full = frame.site.as_ref().map(|site| std::path::Path::new(&site.path));

@@ -1,8 +1,8 @@
 //! Judges a run against its baseline and its settings. This is a pure function of the three.
 
 use super::audit::{Side, Uses, audit};
-use super::filter;
 use super::visible::{is_comprehension, visible};
+use super::{filter, renames};
 use crate::annotate::Run;
 use crate::case::{Baseline, Filter, Settings};
 use crate::finding::{Finding, Row, Rule};
@@ -64,8 +64,9 @@ pub(crate) fn judge_one_of_many(
     if judgement.is_audited {
         // Frames that this mode translates are compared where they came from.
         let translates = settings.filter == Some(Filter::SourceMap);
-        let base_traces = baseline
+        let mut base_traces = baseline
             .map(|base| filtered(base.run, if translates { settings } else { base.settings }));
+        base_traces.iter_mut().flatten().for_each(|base| renames::adopt(base, &traces));
         let base = baseline.zip(base_traces.as_deref());
         let base = base.map(|(base, traces)| Side { mode: base.mode, run: base.run, traces });
         let seen = Side { mode: seen.mode, run, traces: &traces };

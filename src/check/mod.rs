@@ -5,6 +5,7 @@ mod audit;
 pub mod filter;
 mod judge;
 mod normalise;
+mod renames;
 pub(crate) mod snapshot;
 mod visible;
 

@@ -29,6 +29,8 @@ pub(super) struct Segment {
     pub(super) line: u32,
     pub(super) column: u32,
     pub(super) origin: Option<Origin>,
+    /// The original name of the identifier that starts here, which a minifier has changed.
+    pub(super) name: Option<Arc<str>>,
 }
 
 impl GeneratedFile {

@@ -90,6 +90,7 @@ impl SourceMap {
             sources.push((file, lines));
         }
 
+        let names: Vec<Arc<str>> = decoded.get_names().map(Arc::from).collect();
         let mut file = GeneratedFile::default();
         for token in decoded.get_tokens() {
             let source = token.get_source_id().and_then(|id| sources.get(id as usize));
@@ -105,11 +106,21 @@ impl SourceMap {
             if let Some(origin) = &origin {
                 file.insert(line, origin.clone());
             }
-            file.segments.push(Segment { line, column: token.get_dst_col(), origin });
+            let name = token.get_name_id().and_then(|id| names.get(id as usize)).cloned();
+            file.segments.push(Segment { line, column: token.get_dst_col(), origin, name });
         }
         file.segments.sort_by_key(|segment| (segment.line, segment.column));
         map.files.insert(generated.to_string_lossy().into_owned(), file);
         Ok(map)
+    }
+
+    /// The line and column of each segment of a generated file, in order, with its original name.
+    pub(crate) fn names(
+        &self,
+        generated: &str,
+    ) -> impl Iterator<Item = ((u32, u32), Option<&Arc<str>>)> {
+        let segments = self.file(generated).into_iter().flat_map(|file| &file.segments);
+        segments.map(|segment| ((segment.line, segment.column), segment.name.as_ref()))
     }
 
     /// The Source Map v3 of one generated file, as JSON, to be saved beside that file.
@@ -120,7 +131,7 @@ impl SourceMap {
         let mut ids = HashMap::new();
         let mut sources = Vec::new();
         let mut tokens = Vec::new();
-        for Segment { line, column, origin } in segments.iter() {
+        for Segment { line, column, origin, .. } in segments.iter() {
             let line = line.saturating_sub(1);
             tokens.push(origin.as_ref().map_or(Token::unmapped(line, *column), |origin| {
                 let id = *ids.entry(origin.file()).or_insert_with(|| {
@@ -177,6 +188,7 @@ fn segments_of(file: &GeneratedFile) -> Cow<'_, [Segment]> {
             line: *line,
             column: 0,
             origin: Some(Origin { column, ..origin.clone() }),
+            name: None,
         });
     }
     Cow::Owned(segments)

@@ -129,6 +129,8 @@ pub(crate) struct Site {
     pub(crate) is_in_coroutine: bool,
     /// The frame as a source map translates it.
     pub(crate) origin: Option<Frame>,
+    /// In such a translation, the names that the map suggests for a minified function.
+    pub(crate) original_names: Vec<Arc<str>>,
 }
 
 /// The line that a frame names, as its file has it.

@@ -40,6 +40,11 @@ impl Frame {
         self.function.as_deref().map(portable_rust_path)
     }
 
+    /// Whether `name` is the frame's file, or the end of its path, as `list.lox` is of `std/list.lox`.
+    pub(crate) fn is_in_file(&self, name: &str) -> bool {
+        self.file.as_ref().is_some_and(|file| std::path::Path::new(file).ends_with(name))
+    }
+
     /// Whether `name` is the function: all of it, or in Rust its last segments.
     pub(crate) fn has_function(&self, name: &str) -> bool {
         let ends_in_name = |path: &str| {

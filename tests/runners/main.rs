@@ -7,6 +7,7 @@ mod node;
 mod reading;
 mod rust;
 mod rust_host;
+mod source_maps;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -67,7 +67,6 @@ fn remapped_paths_keep_their_source_lines() {
 }
 
 #[test]
-#[ignore = "the snapshot does not use portable names yet"]
 fn a_snapshot_is_the_same_under_both_manglings() {
     let project = Project::with_case(
         r#"
@@ -144,6 +143,46 @@ fn a_binary_of_the_host_is_built_for_command_args_and_env() {
     build_and_run(&project, "run").exits(2).says("the binary `teller` does not compile");
     project.edit("cases/trytrace.toml", "teller", "tellr");
     build_and_run(&project, "run").exits(2).says("named `tellr`: did you mean `teller`?");
+}
+
+#[test]
+fn an_interpreter_s_embedded_files_are_internal_by_their_names() {
+    let project = bank("");
+    let interpreter = r#"fn main() {
+        let hidden = std::env::var("HIDE").unwrap_or_default();
+        eprintln!("oops: no port");
+        for (function, file) in [("main", "main.lox"), ("run", "prelude.lox"), ("each", "std/list.lox")] {
+            if !hidden.contains(function) { eprintln!("  in {function} ({file})") }
+        }
+    }"#;
+    let case = r#"
+        command = ["{bin:my-bank}"]
+        format = { header = '^oops: (?<message>.*)', frame = '^  in (?<function>\w+) \((?<file>.*)\)' }
+        snapshot = false
+        internal = ["prelude.lox", "list.lox"]
+        baseline = "all"
+        mode = { all = {}, hiding = { env.HIDE = "run each" } }
+    "#;
+    project.write("src/main.rs", interpreter).write("src/prelude.lox", "");
+    project.write("cases/case.toml", case);
+    build_and_run(&project, "run").exits(0);
+    for hidden in ["run", "each"] {
+        project.write("cases/case.toml", case.replace("run each", hidden));
+        assert_breaks(&project, &["leak"]);
+    }
+}
+
+#[test]
+fn a_downloaded_crate_s_source_lines_stay_out_of_the_snapshot() {
+    // This crate's own tests have had it downloaded.
+    let project = bank("[dev-dependencies]\nanyhow = '1'");
+    let program = "fn main() -> anyhow::Result<()> { anyhow::bail!(\"no port\") }";
+    project.write("cases/case.toml", format!("language = 'rust'\nsource = '{program}'"));
+    build_and_run(&project, "run --update").exits(0);
+    let snapshot = project.read("snapshots/case.snap");
+    let (own, downloaded) = snapshot.split_once("\n  anyhow/src/").unwrap();
+    assert!(own.contains(program), "{snapshot}");
+    assert!(!downloaded.split("Error: ").next().unwrap().contains("\n    "), "{snapshot}");
 }
 
 /// The manual's example, in a copy of the crate that it is about.
