@@ -5,11 +5,11 @@
 
 use std::sync::LazyLock;
 
-use trytrace::parse::{Found, Scanner};
+use trytrace::parse::{Found, Omission, Scanner};
 
 static FORMAT: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("FORMAT").ok());
 
-fn scan(bytes: &[u8], piece: usize, pause: bool) -> Vec<Found> {
+fn scan(bytes: &[u8], piece: usize, pause: bool) -> (Vec<Found>, Vec<Omission>) {
     let mut scanner = match &*FORMAT {
         Some(name) => Scanner::only(name).expect("FORMAT names a built-in format"),
         None => Scanner::new(),
@@ -24,7 +24,7 @@ fn scan(bytes: &[u8], piece: usize, pause: bool) -> Vec<Found> {
     }
     scanner.close();
     found.extend(std::iter::from_fn(|| scanner.pop()));
-    found
+    (found, scanner.take_omissions())
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

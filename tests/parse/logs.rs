@@ -26,7 +26,7 @@ fn each_line(text: &str, record: impl Fn(&str) -> String) -> String {
 #[test]
 fn packed_lines_are_unpacked() {
     type Pack = fn(&str) -> String;
-    let packs: [(&str, Pack); 6] = [
+    let packs: [(&str, Pack); 7] = [
         ("docker", |text| {
             each_line(text, |line| {
                 let other = json!({"log": "tick\n", "stream": "stdout"});
@@ -48,6 +48,12 @@ fn packed_lines_are_unpacked() {
             format!("{}\n", json!({"log": format!("{record}\n"), "stream": "stdout"}))
         }),
         ("web page", |text| text.replace(' ', "\u{a0}")),
+        ("indented web page", |text| {
+            each_line(text, |line| {
+                let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
+                indent.to_owned() + &rest.replace(' ', "\u{a0}")
+            })
+        }),
     ];
     for record in samples() {
         let wanted = find(&record.text);

@@ -38,6 +38,7 @@ fn a_line_among_the_frames_that_is_none() {
         " FAIL  a.js > adds\nError: x\n ❯ f a.js:1:1\n ❯ somewhere\n",
         "not ok 1 - adds\n  ---\n  duration_ms: 1\n  stack: |-\n    f (a.js:1:1)\n    somewhere\n  ...\n",
         "a.rb:1:in 'f': x (KeyError)\n\tfrom somewhere\n\tfrom a.rb:3:in 'h'\n",
+        "a.rb:1:in 'f': x [KeyError]\n\tfrom a.rb:3:in 'h'\n",
         "  Failure/Error: f\n    x\n  # somewhere\n  # ./a.rb:3:in 'h'\n",
         "  1) Error:\nT#test_f:\nKeyError: x\n    a.rb:1:in 'f'\n    somewhere\n",
         "a.BadError: x\n\tat a.B.c(B.java:1)\n\tat somewhere\n\tat a.B.d(B.java:2)\n",

@@ -2,7 +2,7 @@
 
 use trytrace::parse::find;
 
-use crate::{functions, only};
+use crate::{functions, only, records};
 
 #[test]
 fn v8_frames_say_whether_they_were_awaited_or_constructed() {
@@ -33,6 +33,13 @@ fn a_stack_that_a_v8_message_quotes_stays_in_it() {
             assert_eq!((&trace.message, functions(&trace)), (&message, vec!["?", "own"]));
         }
     }
+}
+
+#[test]
+fn nodes_frames_may_recur_under_a_message_that_names_an_error() {
+    let load = "    at Module._load (node:internal/modules/cjs/loader:1091:12)\n";
+    let text = format!("Error: failed: TypeError: x\n{load}    at f (a.js:1:1)\n{load}");
+    assert_eq!(only(&text).frames.len(), 3);
 }
 
 #[test]
@@ -98,5 +105,14 @@ fn text_that_only_resembles_a_report_gives_none() {
         "a.rb:1:in 'f': warning: old\n",
     ] {
         assert_eq!(find(text), [], "{text}");
+    }
+}
+
+#[test]
+fn a_terminal_may_pad_every_line() {
+    // Rich leaves a space at the end of a line that it wrapped, so there the padding means something.
+    for record in records("runners").iter().filter(|record| record.format != "rich") {
+        let padded = record.text.replace('\n', "   \n");
+        assert_eq!(find(&padded), find(&record.text), "{}", record.id);
     }
 }

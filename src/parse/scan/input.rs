@@ -203,9 +203,9 @@ impl Input {
     }
 }
 
-/// A web page has no-break spaces in place of all spaces, or of every other one in a run.
+/// A web page has no-break spaces in place of all spaces between words, or of every other one in a run.
 fn is_from_web_page(line: &str) -> bool {
-    !line.contains(' ')
+    !Margin::known(line).1.trim_ascii().contains(' ')
         || line.starts_with(NO_BREAK_SPACE)
         || [" \u{a0}", "\u{a0} ", "\u{a0}\u{a0}"].iter().any(|pair| line.contains(pair))
 }

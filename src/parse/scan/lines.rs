@@ -177,7 +177,7 @@ impl<'a> RawLine<'a> {
 
     /// Reads on from this line, which counts as `line` whether or not it has the margin.
     pub(crate) fn lines_with(&self, margin: Margin<'a>, line: &'a str) -> Lines<'a> {
-        Lines { raw: *self, margin, line: Some(line) }
+        Lines { raw: *self, margin, line: Some(line), trims: false }
     }
 }
 
@@ -198,6 +198,7 @@ pub(crate) struct Lines<'a> {
     pub(crate) raw: RawLine<'a>,
     pub(crate) margin: Margin<'a>,
     line: Option<&'a str>,
+    trims: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -208,6 +209,11 @@ impl<'a> Lines<'a> {
             self.raw.starve();
         }
         self.line
+    }
+
+    /// The same lines without the spaces that end them, which a copy from a terminal may add.
+    pub(crate) fn trimmed(self) -> Self {
+        Lines { line: self.line.map(str::trim_ascii_end), trims: true, ..self }
     }
 
     /// Whether the text ends in the current line, which may then have been cut short.
@@ -235,7 +241,7 @@ impl<'a> Lines<'a> {
             self.raw = raw;
             match self.margin.strip(raw.text) {
                 Fit::Inside(line) if raw.exists() && !line.starts_with("```") => {
-                    return self.line = Some(line);
+                    return self.line = Some(if self.trims { line.trim_ascii_end() } else { line });
                 }
                 Fit::Foreign => {
                     raw.window.interleaved.set(true);

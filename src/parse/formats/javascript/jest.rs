@@ -45,7 +45,7 @@ const LAYOUT: Layout = Layout {
 };
 
 fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let heading = raw.lines(find(raw.text, HEADING)?);
+    let heading = raw.lines(find(raw.text, HEADING)?).trimmed();
     let mut below = heading.below().map(|(_, line)| line);
     below.next().filter(|line| is_blank(line))?;
     below.find(|line| !is_blank(line)).filter(|line| indent(line) >= 4)?;

@@ -34,14 +34,14 @@ const CAUSE: &str = "     Caused by:";
 
 /// The first failure stands under the count, `  2 failing`.
 fn locate_count(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let (lead, _) = trailing_number(raw.text.strip_suffix(FAILING)?, "  ")?;
-    let first = raw.lines(lead.len()).following().past_blanks();
+    let (lead, _) = trailing_number(raw.text.trim_ascii_end().strip_suffix(FAILING)?, "  ")?;
+    let first = raw.lines(lead.len()).trimmed().following().past_blanks();
     body(first).map(|_| first)
 }
 
 /// A failure that was pasted without the count is found from its first frame.
 fn locate_frames(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let mut above = raw.lines(find(raw.text, FRAME)?).above();
+    let mut above = raw.lines(find(raw.text, FRAME)?).trimmed().above();
     let (heading, _) = above.find(|(_, line)| looks_like_frame(line) || is_heading(line))?;
     body(heading).map(|_| heading)
 }

@@ -30,7 +30,7 @@ const SPEC: Layout = Layout {
 };
 
 fn locate_spec(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let heading = raw.lines_with_indent(find(raw.text, CROSS)?);
+    let heading = raw.lines_with_indent(find(raw.text, CROSS)?).trimmed();
     spec_error(heading).map(|_| heading)
 }
 
@@ -45,7 +45,7 @@ fn spec_error(heading: Lines<'_>) -> Option<Lines<'_>> {
     let below = heading.following();
     let text = below.peek().filter(|line| indent(line) == width)?.get(width..)?;
     text.starts_with(|first: char| first.is_alphabetic() || matches!(first, '[' | '<'))
-        .then(|| below.raw.lines(below.raw.text.len() - text.len()))
+        .then(|| below.raw.lines(below.raw.text.trim_ascii_end().len() - text.len()).trimmed())
 }
 
 fn spec_failure(lines: &mut Lines<'_>, found: &mut Vec<Trace>) -> bool {
@@ -73,9 +73,9 @@ fn own_name(kind: String) -> String {
 
 /// Other tools print TAP too, with other keys. Only Node starts with the duration.
 fn locate_tap(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let heading = raw.lines_from(NOT_OK)?;
+    let heading = raw.lines_from(NOT_OK)?.trimmed();
     let mut below = heading.below().map(|(_, line)| line);
-    (digits(&heading.peek()?[NOT_OK.len()..]) > 0
+    (digits(heading.peek()?.strip_prefix(NOT_OK)?) > 0
         && below.next()? == "  ---"
         && below.next()?.starts_with("  duration_ms: "))
     .then_some(heading)

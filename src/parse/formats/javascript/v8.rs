@@ -289,9 +289,12 @@ fn own_frames(mut lines: Lines<'_>, nesting: usize) -> Option<usize> {
         run.push((lines.raw.start, line.trim_ascii().trim_end_matches([' ', '{', ','])));
         lines.advance();
     }
+    // A stack that starts in the event loop, or in an ES module, starts in one of these files.
+    const ENTRIES: [&str; 3] = ["node:internal/process/", "node:internal/timers", "/run_main:"];
     let is_bottom = |text: &str| {
         text.contains("node:internal/main/")
-            || (text.contains("node:") && run.last().is_some_and(|(_, last)| text == *last))
+            || (ENTRIES.iter().any(|entry| text.contains(entry))
+                && run.last().is_some_and(|(_, last)| text == *last))
     };
     if let Some(pair) = run.windows(2).rev().find(|pair| is_bottom(pair[0].1)) {
         return Some(pair[1].0);

@@ -38,7 +38,7 @@ const FRAME: &str = " ❯ ";
 const CAUSE: &str = "Caused by: ";
 
 fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let heading = raw.lines(find(raw.text, FAIL).or_else(|| raw.text.find(RULE))?);
+    let heading = raw.lines(find(raw.text, FAIL).or_else(|| raw.text.find(RULE))?).trimmed();
     let first = heading.following().peek()?;
     (first == "{" || sure_header(first).is_some()).then_some(())?;
     // Jest prints ` FAIL  ` too, and so may any script.

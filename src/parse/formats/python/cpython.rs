@@ -348,6 +348,7 @@ pub(super) fn is_unittest_rule(lines: &Lines<'_>, line: &str) -> bool {
 
 /// Whether a line is one of unittest's rules, drawn with `fill`.
 pub(super) fn is_rule(line: &str, fill: u8) -> bool {
+    let line = line.trim_ascii_end();
     line.len() == 70 && line.bytes().all(|byte| byte == fill)
 }
 

@@ -15,7 +15,7 @@ const MAX_CAPTURED: usize = 50_000;
 
 /// Finds the heading from the rule under it. A test's docstring may stand between the two.
 fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let rule = raw.lines(raw.text.strip_suffix(RULE)?.len());
+    let rule = raw.lines(raw.text.trim_ascii_end().strip_suffix(RULE)?.len()).trimmed();
     let (heading, _) = rule.above().take(3).find(|(at, line)| is_unittest_rule(at, line))?;
     Some(heading)
 }

@@ -29,14 +29,22 @@ fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
     let text = Margin::known(raw.text).1.trim_ascii_start();
     if numbered_item(text).is_some_and(|(_, rest)| rest.starts_with("from ")) {
         let (above, _) = raw.lines_with_indent(raw.text.len() - text.len()).above().next()?;
-        return above.raw.lines_from(REVERSED);
+        return above.raw.lines_from(REVERSED).map(Lines::trimmed);
     }
-    header(text)?;
+    if header(text).is_none() {
+        let is_error = leading_entry(text)
+            .is_some_and(|(_, rest)| rest.starts_with(": ") && !rest.starts_with(": warning"));
+        let lines = raw.lines(raw.text.len() - text.len());
+        if is_error && lines.following().peek().is_some_and(is_among_frames) {
+            lines.left_out("the line with its class and message was not understood");
+        }
+        return None;
+    }
     // A prefix of no known kind would pass for a part of the path, but the next line has it too.
     let lead = raw.below().and_then(|below| Some(&below.text[..find(below.text, "\tfrom ")?]));
     let lead =
         lead.filter(|lead| raw.text.starts_with(lead) && !raw.text[lead.len()..].starts_with(' '));
-    Some(raw.lines(lead.map_or(0, str::len).max(raw.text.len() - text.len())))
+    Some(raw.lines(lead.map_or(0, str::len).max(raw.text.len() - text.len())).trimmed())
 }
 
 /// The innermost frame, the class and the message's first line.

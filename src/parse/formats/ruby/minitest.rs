@@ -32,17 +32,20 @@ pub(super) const FORMAT: Builtin = Builtin {
 const FRAME_INDENT: usize = 4;
 
 fn locate_heading(raw: RawLine<'_>) -> Option<Lines<'_>> {
-    let lead = ["Error:", "Failure:"].iter().find_map(|word| raw.text.strip_suffix(word))?;
+    let lead = ["Error:", "Failure:"]
+        .iter()
+        .find_map(|word| raw.text.trim_ascii_end().strip_suffix(word))?;
     // The number is padded to three columns.
     let unnumbered = lead.strip_suffix(") ").filter(|lead| trailing_number(lead, "").is_some());
     let lead = unnumbered.map_or(Some(lead), |lead| lead.get(..lead.len().checked_sub(3)?))?;
-    Some(raw.lines(lead.len())).filter(|heading| is_heading(*heading))
+    Some(raw.lines(lead.len()).trimmed()).filter(|heading| is_heading(*heading))
 }
 
 fn locate_frames(raw: RawLine<'_>) -> Option<Lines<'_>> {
     let text = Margin::known(raw.text).1;
     let first = raw.lines(raw.text.len() - text.len() + indent(text).checked_sub(FRAME_INDENT)?);
-    let mut above = first.above().take_while(|(_, line)| !IN.iter().any(|it| line.contains(it)));
+    let mut above =
+        first.trimmed().above().take_while(|(_, line)| !IN.iter().any(|it| line.contains(it)));
     above.find(|(at, _)| is_heading(*at)).map(|(heading, _)| heading)
 }
 

@@ -32,7 +32,7 @@ fn locate(raw: RawLine<'_>) -> Option<Lines<'_>> {
     // `aggregate_failures` numbers each of an example's failures, as in `2.1) Failure/Error:`.
     let unnumbered = lead.strip_suffix(") ").and_then(|lead| trailing_number(lead, "."));
     let unnumbered = unnumbered.and_then(|(lead, _)| trailing_number(lead, ""));
-    Some(raw.lines_with_indent(unnumbered.map_or(lead, |(lead, _)| lead).len()))
+    Some(raw.lines_with_indent(unnumbered.map_or(lead, |(lead, _)| lead).len()).trimmed())
 }
 
 fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
