@@ -43,6 +43,14 @@ fn nodes_frames_may_recur_under_a_message_that_names_an_error() {
 }
 
 #[test]
+fn a_line_that_resembles_a_heading_hides_no_trace_under_it() {
+    let python = "    Traceback (most recent call last):\n      File \"a.py\", line 2, in f\n    KeyError: 1\n";
+    for heading in ["  ● shop.service\n\n", "Failure/Error: see below\n"] {
+        assert_eq!(only(&format!("{heading}{python}")), only(python));
+    }
+}
+
+#[test]
 fn a_goroutine_may_be_locked_to_its_thread() {
     let text = "goroutine 1 [running, locked to thread]:\nmain.f()\n\t/app/a.go:1 +0x1\n";
     assert_eq!(functions(&only(text)), ["main.f"]);

@@ -27,10 +27,7 @@ pub(super) const FORMAT: Builtin = Builtin {
     family: Family::JavaScript,
     anchors: &[HEADING],
     locate,
-    read: |lines, found| {
-        LAYOUT.read(lines, found);
-        lines.claim();
-    },
+    read: |lines, found| LAYOUT.read(lines, found),
 };
 
 const HEADING: &str = "  ● ";
@@ -61,7 +58,9 @@ fn failure(lines: &mut Lines<'_>, found: &mut Vec<Trace>) -> bool {
     // What a test logged is no failure, whatever it looks like, and it may be of any length.
     let is_console = title == "Console";
     let body = section(lines, |line| is_console || stack::frame(line).is_some(), is_end);
-    if !is_console && !body.is_empty() {
+    if is_console {
+        lines.claim();
+    } else if !body.is_empty() {
         let trace = errors(&body, &start);
         // Other tools draw bullets too, so with `--noStackTrace` Jest's next line is the evidence.
         let starts = [HEADING, LAYOUT.footer, LAYOUT.recap, "FAIL ", "PASS "];

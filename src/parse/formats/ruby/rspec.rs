@@ -72,8 +72,10 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
         let (text, frames) = split_frames(cause.split(is_remark).next().unwrap_or(&[]), entry);
         trace.cause = Some(Box::new(exception(text.iter().copied(), frames)));
     }
-    lines.claim();
     let is_sure = !trace.frames.is_empty() || lines.raw.window.formats.is_named();
+    if is_sure {
+        lines.claim();
+    }
     found.extend((is_sure && !is_pending).then_some(trace));
 }
 
