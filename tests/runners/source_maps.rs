@@ -46,8 +46,10 @@ fn a_translator_may_restore_a_function_s_name_but_not_give_it_another() {
 
 #[test]
 fn a_dependency_that_does_not_ship_its_map_keeps_its_frames() {
-    let project =
-        translated_by_node("require('jobs')(function pay() { throw new Error('refused') })");
+    let program = "function pay() { throw new Error('refused') }\nrequire('jobs')(pay)";
+    let project = translated_by_node(&format!("{program}\n//# sourceMappingURL=orders.map"));
+    let map = r#"{"version":3,"sources":["shop.ts"],"names":[],"mappings":"AASA;AAUA"}"#;
+    project.write("cases/orders.map", map);
     let jobs = "module.exports = function submit(task) { task() };\n//# sourceMappingURL=gone.map";
     project.write("node_modules/jobs/index.js", jobs);
     project.run("run --format json").exits(0).says("jobs/index.js");
