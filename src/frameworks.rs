@@ -30,6 +30,19 @@ pub(crate) mod autograph {
         frame.function_name().strip_prefix("tf__").filter(|_| frame.class == Class::Generated)
     }
 
+    /// Whether a generated frame is a function that AutoGraph made up, such as a branch's `if_body_1`.
+    pub(crate) fn is_own_helper(frame: &Frame) -> bool {
+        let name = frame.function_name().trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
+        let helpers = "<module> outer_factory inner_factory if_body else_body loop_body loop_test \
+                       extra_test get_state set_state";
+        frame.class == Class::Generated && helpers.split(' ').any(|helper| helper == name)
+    }
+
+    /// Whether a frame is one through which converted code makes every call, even to the user's own.
+    pub(crate) fn is_plumbing(frame: &Frame) -> bool {
+        frame.file.as_ref().is_some_and(|file| file.ends_with("autograph/impl/api.py"))
+    }
+
     /// Whether the frames inside the converted function are only in the message. AutoGraph drops
     /// them from the traceback when it falls back on `StagingError`.
     pub(crate) fn has_dropped_traceback(error: &Trace) -> bool {

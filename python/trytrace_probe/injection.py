@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import binascii
 import builtins
 import linecache
 import os
@@ -58,6 +59,11 @@ def make_error(kind: str) -> BaseException:
     return error
 
 
+def folder_of(path: str) -> str:
+    """`path` as the start of those under it. A case's `cases/../lib.py` is not under `cases`."""
+    return os.path.normpath(path) + os.sep
+
+
 class Callbacks(Calls):
     """Lists each distinct call. With a `target`, it makes the first such call fail instead.
 
@@ -68,8 +74,8 @@ class Callbacks(Calls):
     def __init__(self, roots: Json, own: list[str], target: Json | None = None) -> None:
         packages = [place for places in roots["packages"].values() for place in places]
         others = [*packages, roots["standard_library"], PROBE_FOLDER]
-        self.others = tuple(os.path.join(place, "") for place in others)
-        self.own = tuple(os.path.join(place, "") for place in own)
+        self.others = tuple(folder_of(place) for place in others)
+        self.own = tuple(folder_of(place) for place in own)
         self.temp = os.path.join(os.environ.get("TMPDIR", "/tmp"), "")
         self.target = target
         self.is_users: dict[str, bool] = {}
@@ -77,11 +83,10 @@ class Callbacks(Calls):
         self.calls: list[Json] = []
         self.has_fired = False
 
-    def is_wanted(self, code: types.CodeType) -> bool:
-        file = code.co_filename
+    def is_wanted(self, file: str) -> bool:
         if file not in self.is_users:
-            is_installed = "-packages" in file or (file + os.sep).startswith(self.others)
-            is_own = (file + os.sep).startswith(self.own)
+            is_installed = "-packages" in file or folder_of(file).startswith(self.others)
+            is_own = folder_of(file).startswith(self.own)
             self.is_users[file] = os.path.isabs(file) and (is_own or not is_installed)
         return self.is_users[file]
 
@@ -93,7 +98,7 @@ class Callbacks(Calls):
         while caller is not None and len(stack) < MAX_DEPTH:
             stack.append(caller)
             above = caller.f_code.co_filename
-            if above == file or (above + os.sep).startswith(self.own):
+            if above == file or (self.is_wanted(above) and folder_of(above).startswith(self.own)):
                 break
             caller = caller.f_back
         codes = tuple(each.f_code for each in stack)
@@ -101,13 +106,14 @@ class Callbacks(Calls):
             self.signatures[codes] = " ".join(map(self.name_of, codes))
             frames = [self.frame_json(each) for each in reversed(stack)]
             frames[-1]["line"] = frame.f_code.co_firstlineno
-            self.calls.append({"signature": self.signatures[codes], "frames": frames})
+            names = {"signature": self.signatures[codes], "callback": self.name_of(codes[0])}
+            self.calls.append({**names, "frames": frames})
         return self.target is not None and self.signatures.get(codes) == self.target["signature"]
 
     def error_at(self, frame: types.FrameType) -> BaseException | None:
         if self.has_fired or self.target is None:
             return None
-        if frame.f_code.co_name.startswith("tf__"):
+        if "__autograph_generated_file" in frame.f_code.co_filename:
             line = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
             if line.startswith(CONVERTED_PREAMBLE):
                 return None
@@ -116,8 +122,10 @@ class Callbacks(Calls):
 
     def name_of(self, code: types.CodeType) -> str:
         """Names a function in the same way in every run, whose folders differ."""
-        is_generated = code.co_filename.startswith(self.temp)
-        file = "" if is_generated else os.path.basename(code.co_filename)
+        file = os.path.basename(code.co_filename)
+        if code.co_filename.startswith(self.temp):
+            # A generated file has a random name, and the same text each time.
+            file = str(binascii.crc32("".join(linecache.getlines(code.co_filename)).encode()))
         return f"{file}:{code.co_firstlineno}:{code.co_name}"
 
     @staticmethod

@@ -12,9 +12,10 @@ import types
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
+    ErrorAt = Callable[[types.FrameType], "BaseException | None"]
     OnRaise = Callable[[types.FrameType, BaseException, types.TracebackType], None]
 
 gettrace, getframe = sys.gettrace, sys._getframe
@@ -32,8 +33,8 @@ def settrace(function: Any, set_it: Any = sys.settrace) -> None:
 class Calls:
     """Hears of each function that starts, and may have it raise an error."""
 
-    def is_wanted(self, code: types.CodeType) -> bool:
-        """Whether to hear of this function at all. The answer must not change."""
+    def is_wanted(self, file: str) -> bool:
+        """Whether to hear of the functions in this file at all. The answer must not change."""
         raise NotImplementedError
 
     def started(self, frame: types.FrameType) -> bool:
@@ -68,16 +69,16 @@ class Raiser(map):  # type: ignore[type-arg]
 
 
 class Trap:
-    """A trace function for one frame, which raises the error that `calls` gives at a line."""
+    """A trace function for one frame, which raises the error that `error_at` gives at a line."""
 
-    def __init__(self, calls: Calls, frame: types.FrameType, otherwise: Any) -> None:
-        self.calls, self.frame, self.otherwise = calls, id(frame), otherwise
+    def __init__(self, error_at: ErrorAt, frame: types.FrameType) -> None:
+        self.error_at, self.frame = error_at, id(frame)
 
     @property
     def __call__(self) -> Any:
         frame = getframe(1)
-        error = self.calls.error_at(frame) if id(frame) == self.frame else None
-        return self.otherwise if error is None else Raiser(error)
+        error = self.error_at(frame) if id(frame) == self.frame else None
+        return (lambda *event: None) if error is None else Raiser(error)
 
 
 class Monitor:
@@ -96,10 +97,10 @@ class Monitor:
                 on_raise(getframe(1), error, error.__traceback__)
 
         def started(code: types.CodeType, offset: int) -> Any:
-            if calls is None or not calls.is_wanted(code):
+            if calls is None or not calls.is_wanted(code.co_filename):
                 return monitoring.DISABLE
             if calls.started(getframe(1)):
-                trap = Trap(calls, getframe(1), lambda code, line: None)
+                trap = Trap(calls.error_at, getframe(1))
                 monitoring.register_callback(self.tool, events.LINE, trap)
                 monitoring.set_local_events(self.tool, code, events.LINE)
                 self.trapped.append(code)
@@ -129,13 +130,21 @@ class Tracer:
         # Has `ours`, and `theirs` for the trace function that ours stands in for.
         self.thread = _thread._local()
         self.starter = _thread.get_ident()
+        # Until an error is injected there is nothing to witness, and the calls in these modules,
+        # by their `__file__`, need no look at all. `None` once that time is over.
+        self.passed_over: set[object] | None = set() if calls else None
         if not Tracer.has_audit_hook:
             Tracer.has_audit_hook = True
             sys.addaudithook(notice_event)
         Tracer.active = self
         # Each new thread calls this first. `threading.settrace` is left to coverage.py.
         self.set_ident = self.threads()._set_ident
-        self.threads()._set_ident = lambda thread: self.set_ident(thread) or self.arm()
+
+        def start_thread(thread: Any) -> None:
+            self.set_ident(thread)
+            self.arm()
+
+        self.threads()._set_ident = start_thread
         # Hypothesis and coverage.py behave differently if they find somebody else's function.
         sys.gettrace = lambda: getattr(self.thread, "theirs", None)
         self.arm()
@@ -143,6 +152,7 @@ class Tracer:
     def stop(self) -> bool:
         is_whole = gettrace() is self.thread.ours
         Tracer.active = None
+        self.look_at_everything()
         sys.gettrace = gettrace
         self.threads()._set_ident = self.set_ident
         if is_whole:
@@ -168,8 +178,14 @@ class Tracer:
         settrace(thread.ours)
         thread.is_arming = False
 
+    def look_at_everything(self) -> None:
+        if self.passed_over is not None:
+            self.passed_over.clear()
+        self.passed_over = None
+
     def function(self, theirs: Any) -> Any:
         on_raise, calls, thread = self.on_raise, self.calls, self.thread
+        passed_over = set() if self.passed_over is None else self.passed_over
 
         def in_frame(frame: types.FrameType, event: str, arg: Any) -> Any:
             if event == "exception" and on_raise is not None and arg[2] is not None:
@@ -179,6 +195,24 @@ class Tracer:
         def alone(frame: types.FrameType, event: str, arg: Any) -> Any:
             frame.f_trace_lines = False
             return in_frame
+
+        def error_at(frame: types.FrameType) -> BaseException | None:
+            error = calls.error_at(frame) if calls else None
+            if error is not None and on_raise is not None:
+                self.look_at_everything()
+                for running in sys._current_frames().values():
+                    for each in frames_from(running):
+                        if each.f_trace is None:
+                            each.f_trace, each.f_trace_lines = in_frame, False
+            return error
+
+        def waiting(frame: types.FrameType, event: str, arg: Any) -> Any:
+            file = frame.f_globals.get("__file__")
+            if file in passed_over:
+                return None
+            if self.passed_over is not None and calls and file and not calls.is_wanted(file):
+                passed_over.add(file)
+            return shared(frame, event, arg)
 
         def shared(frame: types.FrameType, event: str, arg: Any) -> Any:
             if Tracer.active is not self:
@@ -194,8 +228,9 @@ class Tracer:
                 thread.is_arming = False
                 if gettrace() is not shared:
                     self.arm()
-            if calls and calls.is_wanted(frame.f_code) and is_start(frame) and calls.started(frame):
-                return Trap(calls, frame, lambda frame, event, arg: None)
+            if calls and calls.is_wanted(frame.f_code.co_filename) and is_start(frame):
+                if calls.started(frame):
+                    return Trap(error_at, frame)
             if local is None:
                 return alone(frame, event, arg) if on_raise else None
 
@@ -209,7 +244,13 @@ class Tracer:
 
         # `stop` cannot reach other threads, so their function has to notice it and step aside.
         is_plain = theirs is None and calls is None and _thread.get_ident() == self.starter
-        return alone if is_plain else shared
+        return alone if is_plain else waiting if theirs is None and calls else shared
+
+
+def frames_from(frame: types.FrameType | None) -> Iterator[types.FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
 
 
 def is_start(frame: types.FrameType) -> bool:
@@ -242,7 +283,6 @@ def arm_again(frame: types.FrameType, event: str, arg: Any) -> None:
     tracer = Tracer.active
     if tracer is not None and gettrace() is not getattr(tracer.thread, "ours", tracer):
         # A debugger steps through the frames that are already running.
-        running: types.FrameType | None = frame if gettrace() else None
-        while running is not None:
-            running.f_trace_lines, running = True, running.f_back
+        for running in frames_from(frame) if gettrace() else ():
+            running.f_trace_lines = True
         tracer.arm()

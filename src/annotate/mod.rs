@@ -3,6 +3,7 @@
 //! Each frame gets its source line, its comment and its class, each message its stacks, and each
 //! path of this machine a label.
 
+mod calls;
 mod classify;
 mod frames;
 mod labels;
@@ -25,6 +26,7 @@ use crate::trace::{Frame, StackKind, Trace};
 use classify::Classifier;
 use frames::Annotator;
 
+pub(crate) use calls::{Call, calls};
 pub(crate) use labels::without_random_names;
 pub(crate) use machine::{outside_name, without_machine, without_project};
 pub(crate) use meant::Witness;

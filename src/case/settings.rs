@@ -19,6 +19,7 @@ pub(crate) struct Settings {
     pub(crate) classes: Classes,
     /// `None` if the test is not audited, as that of the baseline itself is not.
     pub(crate) baseline: Option<Baseline>,
+    pub(crate) inject: bool,
     pub(crate) filter: Option<Filter>,
     pub(crate) show_runtime: bool,
     /// The case says `internal = []`: what it tests passes traces on, and has no frames to cut.
@@ -72,7 +73,14 @@ impl Settings {
         if table.get("stacks").is_none() && baseline == Some(Baseline::Witness) {
             stacks.push(StackKind::Traceback);
         }
+        let inject = table.read("inject", |node| match node.flag()? {
+            true if program.capture != Capture::Exception => Err(node
+                .place
+                .problem("`inject` needs a Python program whose exception is read live")),
+            inject => Ok(inject),
+        })?;
         Ok(Settings {
+            inject: inject.unwrap_or(false),
             program,
             classes: Classes {
                 internal: table.read_each("internal", Selector::read)?,

@@ -59,6 +59,9 @@ pub(super) fn refuse_unchecked(
     }
 
     for known in tests.iter().flat_map(|test| &test.known).filter(|known| is_own(&known.place)) {
+        if known.entry.is_some() && tests.iter().all(|test| !test.inject) {
+            return Err(known.place.problem("only a case with `inject = true` has entries"));
+        }
         if !modes().any(|(mode, test)| test.baseline.is_some() && known.applies_to(mode)) {
             return Err(known
                 .place

@@ -6,12 +6,15 @@ pub mod filter;
 mod judge;
 mod normalise;
 mod renames;
+mod routes;
 pub(crate) mod snapshot;
 mod visible;
 
-pub(crate) use judge::{InMode, judge};
+pub(crate) use audit::Uses;
+pub(crate) use judge::{InMode, judge, judge_one_of_many};
 #[cfg(any(feature = "cli", test))]
 pub(crate) use normalise::Normaliser;
+pub(crate) use routes::{Route, injected_errors, is_dealt_with, routes};
 #[cfg(feature = "cli")]
 pub(crate) use visible::without_overflow;
 pub(crate) use visible::{is_comprehension, visible};

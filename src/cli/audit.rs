@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Exit;
 use super::execute::RunOptions;
 use super::reporter::{Output, Reporter};
-use crate::case::{CaseFile, Loader, Root};
+use crate::case::{Capture, CaseFile, Loader, Root};
 use crate::check::snapshot::Policy;
 use crate::engine::Plan;
 use crate::finding::Identity;
@@ -15,7 +15,7 @@ use crate::report::human::{NextSteps, command_line, debug_command};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Programs that fail under the framework
+    /// Programs that fail under the framework, or with --inject pass
     #[arg(required = true, value_name = "PROGRAM")]
     programs: Vec<PathBuf>,
     #[command(flatten)]
@@ -35,6 +35,9 @@ pub(super) struct Framework {
     /// The framework's package or a path glob, in place of the preset's; may be repeated
     #[arg(long, value_name = "NAME")]
     internal: Vec<String>,
+    /// Make each function that the framework calls fail in turn, in a program that passes
+    #[arg(long)]
+    pub(super) inject: bool,
 }
 
 pub(super) fn run(args: &Args) -> Exit {
@@ -47,7 +50,14 @@ pub(super) fn run(args: &Args) -> Exit {
         let as_case = CaseFile { name: name.clone(), path: path.with_file_name("<command line>") };
         let mut layer = args.framework.layer(&path, &as_case.path)?;
         layer.insert("snapshot".into(), false.into());
-        let case = loader.load_data(&root, as_case, &layer)?;
+        let mut case = loader.load_data(&root, as_case.clone(), &layer)?;
+        if !case.is_audited
+            && args.framework.preset.is_some()
+            && case.settings(None)?.program.capture == Capture::Exception
+        {
+            layer.insert("baseline".into(), true.into());
+            case = loader.load_data(&root, as_case, &layer)?;
+        }
         if !case.is_audited {
             return Err(
                 "there is nothing to audit against: name the framework with --internal, or give a --preset that has a `baseline`".into()
@@ -71,6 +81,10 @@ pub(super) fn run(args: &Args) -> Exit {
         NextSteps { rerun, debug, update: String::new(), review: None }
     };
     let mut reporter = Reporter::new(&args.output, tests.len(), &next_steps);
+    if args.framework.inject {
+        reporter.follow(&engine);
+        reporter.report_by_route();
+    }
     args.run_options.execute(&engine, tests, |outcome| reporter.add(outcome));
     reporter.finish()
 }
@@ -104,6 +118,19 @@ impl Framework {
         if self.preset.is_none() && !self.internal.is_empty() {
             layer.insert("baseline".into(), true.into());
         }
+        if self.inject {
+            layer.insert("inject".into(), true.into());
+            // Each route has runs of its own, and they should not each import the framework.
+            let is_module = |name: &&String| {
+                name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c))
+                    && !name.ends_with(".py")
+            };
+            let preload: Vec<_> =
+                self.internal.iter().filter(is_module).map(|name| format!("{name}?")).collect();
+            if self.preset.is_none() && !preload.is_empty() {
+                layer.insert("preload".into(), preload.into());
+            }
+        }
         layer.insert("program".into(), relative_path(program, case).into());
         Ok(layer)
     }
@@ -111,6 +138,7 @@ impl Framework {
     pub(super) fn flags(&self) -> Vec<String> {
         let preset = self.preset.iter().map(|preset| ("--preset", preset));
         let flags = preset.chain(self.internal.iter().map(|name| ("--internal", name)));
-        flags.flat_map(|(flag, value)| [flag.to_owned(), value.clone()]).collect()
+        let words = flags.flat_map(|(flag, value)| [flag.to_owned(), value.clone()]);
+        words.chain(self.inject.then(|| "--inject".to_owned())).collect()
     }
 }

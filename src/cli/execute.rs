@@ -28,6 +28,11 @@ impl RunOptions {
             explain,
             watch,
         })
+        .with_jobs(self.jobs())
+    }
+
+    fn jobs(&self) -> usize {
+        self.jobs.map_or_else(default_jobs, NonZeroUsize::get)
     }
 
     /// Hands each outcome to `report` as it comes, until that breaks off.
@@ -38,7 +43,7 @@ impl RunOptions {
         report: impl FnMut(Outcome) -> ControlFlow<()> + Send,
     ) {
         tests.iter_mut().for_each(|test| engine.prepare(test));
-        let jobs = self.jobs.map_or_else(default_jobs, NonZeroUsize::get);
+        let jobs = self.jobs();
         let workers = jobs.min(tests.len());
         let (queue, report) = (Mutex::new(tests.into_iter()), Mutex::new(report));
         let queue = || queue.lock().expect("no work is done under the lock");

@@ -11,10 +11,11 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Exit;
-use crate::finding::{Finding, Identity, Outcome, Rule, Status, counted};
+use crate::engine::Engine;
+use crate::finding::{Finding, Identity, Outcome, RouteOutcome, Rule, Status, counted};
 use crate::report::human::{NextSteps, Painter, Tested};
 use crate::report::junit::Junit;
-use crate::report::{ALL_SKIPPED, github, inert, json};
+use crate::report::{ALL_SKIPPED, entries, github, inert, json};
 use crate::trace::printable;
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -57,6 +58,8 @@ pub(super) struct Reporter<'a> {
     began: Instant,
     /// Other shards or rounds check something, so this one may skip all of its tests.
     pub(super) is_part: bool,
+    /// The routes of all tests, if they are to be reported together and by entry.
+    routes: Option<Vec<RouteOutcome>>,
     /// What went wrong with standard output, after which nothing more is printed.
     write_error: Option<io::Error>,
 }
@@ -126,8 +129,23 @@ impl<'a> Reporter<'a> {
             tested: Tested::default(),
             began: Instant::now(),
             is_part: false,
+            routes: None,
             write_error: None,
         }
+    }
+
+    /// Counts each run of a test with `inject` in the progress bar.
+    pub(super) fn follow(&self, engine: &Engine) {
+        let progress = self.progress.clone();
+        engine.on_progress(move |added, ended| {
+            progress.inc_length(added as u64);
+            progress.inc(ended as u64);
+        });
+    }
+
+    /// Reports each route in JSON, and for people each entry, in place of each test.
+    pub(super) fn report_by_route(&mut self) {
+        self.routes = Some(Vec::new());
     }
 
     pub(super) fn add(&mut self, mut outcome: Outcome) -> ControlFlow<()> {
@@ -150,7 +168,17 @@ impl<'a> Reporter<'a> {
         if self.output.junit.is_some() || self.output.format == ReportFormat::Junit {
             self.junit.add(&outcome, || Painter { colour: false }.failure(&outcome, &next_steps()));
         }
+        let is_by_route = self.routes.is_some() && !outcome.routes.is_empty();
+        if is_by_route && matches!(self.output.format, ReportFormat::Human | ReportFormat::Json) {
+            outcome.findings.retain(|finding| finding.entry.is_none());
+        }
+        let next_steps = || (self.next_steps)(&outcome.identity);
         match self.output.format {
+            ReportFormat::Json if is_by_route => self.print(|out| {
+                let mut routes = outcome.routes.iter();
+                routes.try_for_each(|route| json::write_route(out, &outcome.identity, route))?;
+                if outcome.findings.is_empty() { Ok(()) } else { json::write(out, &outcome) }
+            }),
             ReportFormat::Human => {
                 let mut text = self.status_line(&outcome);
                 match outcome.findings.is_empty() {
@@ -168,6 +196,7 @@ impl<'a> Reporter<'a> {
             }
             ReportFormat::Github | ReportFormat::Junit => {}
         }
+        self.routes.iter_mut().for_each(|routes| routes.append(&mut outcome.routes));
         self.progress.inc(1);
         // After `trytrace run | head` has closed the pipe, only the exit code is still wanted.
         // One failure decides that, so the other tests need not run.
@@ -185,6 +214,12 @@ impl<'a> Reporter<'a> {
             let heading =
                 self.painter.paint(Style::new().bold(), format!("---- {} ----", printable(name)));
             text += &format!("\n{heading}\n{failure}");
+        }
+        if let Some(routes) =
+            self.routes.as_mut().filter(|_| self.output.format == ReportFormat::Human)
+        {
+            routes.sort_by(|a, b| a.test.cmp(&b.test));
+            text += &entries::summary(routes, self.painter);
         }
         let is_all_skipped = self.is_all_skipped() && !self.is_part;
         if is_all_skipped {

@@ -1,5 +1,7 @@
 //! Plans a suite's tests, and takes each from case to run to trace to findings.
 
+mod inject;
+mod parallel;
 mod plan;
 mod runs;
 mod test;
@@ -35,6 +37,7 @@ pub(crate) struct Options {
 pub(crate) struct Engine {
     runner: Runner,
     sources: Sources,
+    slots: parallel::Slots,
     snapshots: Policy,
     explain: bool,
 }
@@ -45,6 +48,7 @@ impl Engine {
         Engine {
             runner,
             sources: Sources::default(),
+            slots: parallel::Slots::new(default_jobs()),
             snapshots: options.snapshots,
             explain: options.explain,
         }

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Engine, STACK_BYTES};
-use crate::annotate::{Run, Wanted, annotate};
-use crate::case::{Case, Root, Settings};
-use crate::finding::Failure;
+use crate::annotate::{Call, Run, Wanted, annotate, calls};
+use crate::case::{Baseline, Case, Root, Settings};
+use crate::finding::{Failure, Outcome};
+use crate::record::Injection;
 use crate::run::{Job, Remains, Variant};
 
 /// A case, with the runs that its tests share. Those are freed with its last test.
@@ -28,6 +29,16 @@ struct SharedRun {
 pub(super) struct Attempt {
     pub(super) run: Result<Run, Failure>,
     pub(super) remains: Remains,
+    pub(super) injected: Injected,
+}
+
+/// What a run tells of injection. It has no `run` if the program passed.
+#[derive(Default)]
+pub(super) struct Injected {
+    pub(super) calls: Vec<Call>,
+    pub(super) has_groups: bool,
+    pub(super) has_fired: bool,
+    pub(super) raised_nothing: bool,
 }
 
 /// Which of a case's runs is meant.
@@ -37,6 +48,40 @@ pub(super) struct RunKey<'a> {
     pub(super) mode: &'a str,
     pub(super) settings: &'a Settings,
     pub(super) variant: &'a Variant,
+}
+
+/// A test's mode, and the mode that has filtering off.
+#[derive(Clone, Copy)]
+pub(super) struct Sides<'a> {
+    pub(super) mode: &'a str,
+    pub(super) settings: &'a Settings,
+    pub(super) baseline: Option<(&'a str, &'a Settings)>,
+}
+
+impl<'a> Sides<'a> {
+    pub(super) fn own(self, variant: &'a Variant) -> RunKey<'a> {
+        RunKey { mode: self.mode, settings: self.settings, variant }
+    }
+
+    pub(super) fn baseline(self, variant: &'a Variant) -> Option<RunKey<'a>> {
+        self.baseline.map(|(mode, settings)| RunKey { mode, settings, variant })
+    }
+
+    /// Whether the witness watches the mode's own run, there being no other.
+    pub(super) fn is_own_witness(self) -> bool {
+        self.settings.baseline == Some(Baseline::Witness)
+    }
+}
+
+impl Attempt {
+    /// Tells `outcome` what this run and the baseline's ran on, and which files they used.
+    pub(super) fn add_remains(&self, baseline: Option<&Attempt>, outcome: &mut Outcome) {
+        let remains = || [self].into_iter().chain(baseline).map(|attempt| &attempt.remains);
+        let reads: Option<Vec<_>> = remains().map(|remains| remains.read.as_deref()).collect();
+        outcome.written = remains().flat_map(|remains| remains.written.clone()).collect();
+        outcome.read = reads.map(|reads| reads.concat());
+        outcome.environment.clone_from(&self.remains.environment);
+    }
 }
 
 impl CaseRuns {
@@ -83,18 +128,33 @@ impl Engine {
         (own, Some(make(baseline)))
     }
 
-    fn attempt(&self, runs: &CaseRuns, key: RunKey<'_>) -> Arc<Attempt> {
+    pub(super) fn attempt(&self, runs: &CaseRuns, key: RunKey<'_>) -> Arc<Attempt> {
         let make = || {
             let (case, Settings { program, classes, .. }) = (&runs.case, key.settings);
             let (root, is_audited) = (&*runs.root, case.is_audited);
             let job = Job { program, classes, root, is_audited, variant: key.variant };
             let wanted = Wanted { classes, source_maps: case.uses_source_maps };
             let mut remains = Remains::default();
-            let run = self
-                .runner
-                .run(job, &mut remains, |record| annotate(record, wanted, &self.sources));
-            Arc::new(Attempt { run, remains })
+            let mut injected = Injected::default();
+            let run = self.runner.run(job, &mut remains, |record| {
+                if let Some(&Injection { has_groups, has_fired, .. }) = record.injection.as_ref() {
+                    let (calls, raised_nothing) =
+                        (calls(record, wanted, &self.sources)?, record.live.is_none());
+                    injected = Injected { calls, has_groups, has_fired, raised_nothing };
+                }
+                annotate(record, wanted, &self.sources)
+            });
+            Arc::new(Attempt { run, remains, injected })
         };
         Arc::clone(runs.shared(key).attempt.get_or_init(make))
     }
+}
+
+pub(super) fn in_baseline(mut failure: Failure, name: &str) -> Failure {
+    let text = match &mut failure {
+        Failure::Program(finding) => &mut finding.headline,
+        Failure::Harness(problem) => &mut problem.message,
+    };
+    text.insert_str(0, &format!("in the baseline `{name}`: "));
+    failure
 }

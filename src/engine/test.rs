@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use super::Engine;
 use super::plan::{Test, Work};
-use super::runs::{CaseRuns, RunKey};
-use crate::case::Baseline;
-use crate::check::snapshot::{self, Snapshot};
+use super::runs::{CaseRuns, Sides, in_baseline};
+use crate::check::snapshot::{self, Format, Snapshot};
 use crate::check::{InMode, judge};
 use crate::finding::{Failure, Finding, Outcome, Row, Rule, Sign, Status, abridged, counted};
 use crate::paths::shown;
@@ -68,11 +67,7 @@ impl Engine {
                 }
             }
         }
-        if outcome.status == Status::Passed && !outcome.findings.is_empty() {
-            let is_unsure =
-                outcome.findings.iter().all(|finding| finding.rule == Rule::CannotCheck);
-            outcome.status = if is_unsure { Status::Error } else { Status::Failed };
-        }
+        outcome.settle();
         outcome.duration = began.elapsed();
         outcome
     }
@@ -84,30 +79,40 @@ impl Engine {
         has_spare_core: bool,
         outcome: &mut Outcome,
     ) -> Result<(), Failure> {
-        let mode = outcome.identity.mode.as_deref();
+        let mode = outcome.identity.mode.clone();
+        let mode = mode.as_deref();
         let settings = &runs.case.settings(mode)?;
-        let is_witnessed = settings.baseline == Some(Baseline::Witness);
-        let variant = &Variant { is_witnessed, injection: None };
-        let own_key = RunKey { mode: mode.unwrap_or_default(), settings, variant };
         let base_mode = settings.baseline_mode();
         let base_settings = base_mode.map(|mode| runs.case.settings(Some(mode))).transpose()?;
-        let variant = &Variant { is_witnessed: true, injection: None };
-        let base_key = base_mode.zip(base_settings.as_ref());
-        let base_key = base_key.map(|(mode, settings)| RunKey { mode, settings, variant });
+        let baseline = base_mode.zip(base_settings.as_ref());
+        let sides = Sides { mode: mode.unwrap_or_default(), settings, baseline };
+        // A trace that is wrong must not become the snapshot, not even a pending one.
+        let check_snapshot = |render: &dyn Fn(Format) -> String, outcome: &mut Outcome| {
+            if let Some(snapshot) = snapshot.filter(|_| outcome.findings.is_empty()) {
+                let checked = snapshot.check(render, self.snapshots)?;
+                outcome.findings.extend(checked.finding);
+                outcome.recorded = checked.recorded;
+            }
+            Ok(())
+        };
+        if settings.inject {
+            let body = self.inject(runs, sides, outcome)?;
+            return check_snapshot(&|_| body.clone(), outcome);
+        }
 
-        let (own, base) = self.attempts(runs, own_key, base_key, has_spare_core);
-        let remains = || [&own].into_iter().chain(&base).map(|made| &made.remains);
-        let reads: Option<Vec<_>> = remains().map(|remains| remains.read.as_deref()).collect();
-        outcome.written = remains().flat_map(|remains| remains.written.clone()).collect();
-        outcome.read = reads.map(|reads| reads.concat());
-        outcome.environment.clone_from(&own.remains.environment);
+        let variant = |is_witnessed| Variant { is_witnessed, injection: None };
+        let (own, base) = (variant(sides.is_own_witness()), variant(true));
+        let (own, base) =
+            self.attempts(runs, sides.own(&own), sides.baseline(&base), has_spare_core);
+        own.add_remains(base.as_deref(), outcome);
         let run = own.run.as_ref().map_err(Failure::clone)?;
         outcome.output.clone_from(&own.remains.output);
-        let baseline = base_key.zip(base.as_ref()).map(|(key, base)| match &base.run {
-            Ok(run) => Ok(InMode { run, mode: key.mode, settings: key.settings }),
-            Err(failure) => Err(in_baseline(failure.clone(), key.mode)),
-        });
-        let seen = InMode { run, mode: own_key.mode, settings };
+        let baseline =
+            baseline.zip(base.as_ref()).map(|((mode, settings), base)| match &base.run {
+                Ok(run) => Ok(InMode { run, mode, settings }),
+                Err(failure) => Err(in_baseline(failure.clone(), mode)),
+            });
+        let seen = InMode { run, mode: sides.mode, settings };
         let judgement = judge(seen, baseline.clone().and_then(Result::ok), self.explain);
         (outcome.findings, outcome.attempts) = (judgement.findings, judgement.attempts);
         outcome.trace = judgement.trace;
@@ -115,15 +120,7 @@ impl Engine {
             return Ok(());
         }
         baseline.transpose()?;
-
-        // A trace that is wrong must not become the snapshot, not even a pending one.
-        if let Some(snapshot) = snapshot.filter(|_| outcome.findings.is_empty()) {
-            let render = |format| snapshot::render(run, settings, format);
-            let checked = snapshot.check(render, self.snapshots)?;
-            outcome.findings.extend(checked.finding);
-            outcome.recorded = checked.recorded;
-        }
-        Ok(())
+        check_snapshot(&|format| snapshot::render(run, settings, format), outcome)
     }
 }
 
@@ -132,13 +129,4 @@ fn stale_snapshots(paths: &[PathBuf]) -> Finding {
     let headline = format!("no test uses {}", counted(paths.len(), "stale snapshot"));
     // The help differs between Cargo and the command, so each adds its own.
     Finding::new(Rule::StaleSnapshot, headline).showing(abridged(rows.collect()))
-}
-
-fn in_baseline(mut failure: Failure, name: &str) -> Failure {
-    let text = match &mut failure {
-        Failure::Program(finding) => &mut finding.headline,
-        Failure::Harness(problem) => &mut problem.message,
-    };
-    text.insert_str(0, &format!("in the baseline `{name}`: "));
-    failure
 }

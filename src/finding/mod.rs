@@ -3,6 +3,7 @@
 mod environment;
 mod failure;
 mod outcome;
+mod route;
 mod rule;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use crate::trace::{Frame, printable};
 pub(crate) use environment::{Environment, TestedPackage};
 pub(crate) use failure::Failure;
 pub(crate) use outcome::{Identity, Outcome, Status};
+pub(crate) use route::{Reach, RouteOutcome, by_entry};
 pub(crate) use rule::Rule;
 
 /// Runs of context longer than this lose their middle.
@@ -30,8 +32,9 @@ pub(crate) struct Finding {
     pub(crate) place: Option<Place>,
     pub(crate) help: Option<String>,
     /// The frames that an audit's finding is about.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `new` needs them"))]
     pub(crate) frames: Vec<Frame>,
+    /// The entry whose routes have this fault.
+    pub(crate) entry: Option<String>,
 }
 
 /// One line of evidence.
@@ -62,6 +65,7 @@ impl Finding {
             place: None,
             help: rule.help().map(str::to_owned),
             frames: Vec::new(),
+            entry: None,
         }
     }
 

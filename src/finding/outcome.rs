@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Environment, Finding, Row, Rule};
+use super::{Environment, Finding, RouteOutcome, Row, Rule};
 use crate::problem::Problem;
 use crate::trace::Trace;
 
@@ -36,6 +36,8 @@ pub(crate) struct Outcome {
     pub(crate) findings: Vec<Finding>,
     /// After the mode's reference filter, and with runtime frames.
     pub(crate) trace: Option<Trace>,
+    /// With `inject`, each route and error. `findings` has theirs, grouped by entry.
+    pub(crate) routes: Vec<RouteOutcome>,
     /// The matcher's attempts, under `--explain`.
     pub(crate) attempts: Vec<Row>,
     /// The end of what the program printed.
@@ -66,6 +68,7 @@ impl Outcome {
             status: Status::Passed,
             findings: Vec::new(),
             trace: None,
+            routes: Vec::new(),
             attempts: Vec::new(),
             output: Vec::new(),
             environment: None,
@@ -73,6 +76,14 @@ impl Outcome {
             duration: Duration::ZERO,
             read: None,
             written: Vec::new(),
+        }
+    }
+
+    /// Fails a test that has findings, unless all that they say is that it could not be checked.
+    pub(crate) fn settle(&mut self) {
+        if self.status == Status::Passed && !self.findings.is_empty() {
+            let is_unsure = self.findings.iter().all(|finding| finding.rule == Rule::CannotCheck);
+            self.status = if is_unsure { Status::Error } else { Status::Failed };
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! The runner and the pytest plugin both make records, and neither judges them.
 
+mod injection;
 mod live;
 mod witness;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::trace::Trace;
 
+pub(crate) use injection::Injection;
 pub(crate) use live::{Held, Link, Live, Relation};
 pub(crate) use witness::{Sighting, State};
 
@@ -28,6 +30,8 @@ pub(crate) struct Record {
     pub(crate) printed: Vec<Printed>,
     /// The program died of an error, or exited with another code than 0.
     pub(crate) has_failed: bool,
+    /// `None` unless the run listed its calls, or was to make one fail.
+    pub(crate) injection: Option<Injection>,
     pub(crate) roots: Roots,
     /// What the interpreter said of source files, by their names in the frames.
     pub(crate) files: HashMap<String, SourceFile>,

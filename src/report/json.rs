@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::without_commands;
-use crate::finding::{Environment, Outcome, Status};
+use crate::finding::{Environment, Identity, Outcome, RouteOutcome, Status};
 use crate::paths::shown;
 use crate::trace::Trace;
 
@@ -15,6 +15,8 @@ struct Line<'a> {
     status: &'static str,
     findings: Vec<LineFinding<'a>>,
     trace: Option<&'a Trace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    route: Option<LineRoute<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     environment: Option<&'a Environment>,
     /// Why it was skipped.
@@ -37,7 +39,37 @@ struct LineFinding<'a> {
     line: Option<usize>,
 }
 
+#[derive(Serialize)]
+struct LineRoute<'a> {
+    entry: &'a str,
+    callback: &'a str,
+    error: &'a str,
+}
+
 pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
+    write_line(out, outcome, None)
+}
+
+/// The line of one route and error. One that was not audited is skipped, with the reason.
+pub(crate) fn write_route(
+    out: &mut impl Write,
+    test: &Identity,
+    route: &RouteOutcome,
+) -> io::Result<()> {
+    let mut outcome = Outcome::new(test.clone());
+    (outcome.findings, outcome.trace) = (route.findings.clone(), route.trace.clone());
+    outcome.status =
+        route.reach.reason().map_or(Status::Passed, |why| Status::Skipped(why.to_owned()));
+    outcome.settle();
+    let RouteOutcome { entry, callback, error, .. } = route;
+    write_line(out, &outcome, Some(LineRoute { entry: entry.function_name(), callback, error }))
+}
+
+fn write_line(
+    out: &mut impl Write,
+    outcome: &Outcome,
+    route: Option<LineRoute<'_>>,
+) -> io::Result<()> {
     let (status, reason) = match &outcome.status {
         Status::Passed => ("passed", None),
         Status::Failed => ("failed", None),
@@ -59,6 +91,7 @@ pub(crate) fn write(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
         status,
         findings: findings.collect(),
         trace: outcome.trace.as_ref(),
+        route,
         environment: outcome.environment.as_ref(),
         reason,
         attempts: outcome.attempts.iter().map(ToString::to_string).collect(),

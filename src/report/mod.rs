@@ -1,6 +1,8 @@
 //! Outcomes for people, and as JSON, JUnit and GitHub annotations.
 
 #[cfg(feature = "cli")]
+pub(crate) mod entries;
+#[cfg(feature = "cli")]
 pub(crate) mod github;
 pub(crate) mod human;
 #[cfg(feature = "cli")]

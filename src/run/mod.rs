@@ -169,7 +169,7 @@ impl Runner {
             record.printed = text::printed_traces(program, format, &finished)?;
             record.has_failed = finished.has_failed();
         }
-        if record.live.is_none() && record.printed.is_empty() {
+        if record.live.is_none() && record.printed.is_empty() && record.injection.is_none() {
             return Err(finished.without_trace(program.capture).into());
         }
         job.add_roots(&mut record, &scratch);

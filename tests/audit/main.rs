@@ -6,8 +6,10 @@ mod broken;
 mod command;
 mod excuses;
 mod honest;
+mod inject;
 mod jax;
 mod new;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;
+mod witness;

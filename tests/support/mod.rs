@@ -193,3 +193,10 @@ impl From<Output> for Ran {
         }
     }
 }
+
+/// The default interpreter, and each other one that `TRYTRACE_TEST_PYTHONS` lists as `PATH` does.
+/// The probe watches in one way up to Python 3.11, and in another from 3.12.
+pub(crate) fn pythons() -> Vec<PathBuf> {
+    let others = std::env::var_os("TRYTRACE_TEST_PYTHONS").filter(|list| !list.is_empty());
+    [PYTHON.clone()].into_iter().chain(others.iter().flat_map(std::env::split_paths)).collect()
+}

@@ -14,7 +14,8 @@ use crate::finding::{Finding, Row, Rule, Sign, abridged};
 use crate::paths::shown;
 use crate::problem::Problem;
 
-use file::{CURRENT, Format};
+use file::CURRENT;
+pub(crate) use file::Format;
 #[cfg(feature = "cli")]
 pub(crate) use file::{accept, read, remove};
 use policy::Destination;

@@ -15,7 +15,7 @@ const DEPTH: usize = 8;
 
 /// Whether the test gave a trace, and found nothing that `known` cannot hold.
 pub(super) fn can_describe(outcome: &Outcome) -> bool {
-    outcome.trace.is_some()
+    (outcome.trace.is_some() || !outcome.routes.is_empty())
         && outcome.status != Status::Error
         && outcome.findings.iter().all(|finding| Rule::AUDIT.contains(&finding.rule))
 }
@@ -34,11 +34,9 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
         let mode = outcome.identity.mode.as_deref();
         let settings = case.settings(mode)?;
         inherits_known |= !settings.known.is_empty();
-        let trace = visible(
-            outcome.trace.as_ref().expect("it can be described"),
-            settings.show_runtime,
-            false,
-        );
+        // A test with `inject` has many traces, which are left to its snapshot.
+        let Some(trace) = &outcome.trace else { continue };
+        let trace = visible(trace, settings.show_runtime, false);
         let writer =
             Expect { normaliser: Normaliser::new(&settings, &root.project), settings: &settings };
         shared.push(writer.table("expect", false, &trace, 0));
@@ -57,18 +55,26 @@ pub(super) fn checks(case: &Case, root: &Root, outcomes: &[Outcome]) -> Result<S
     Ok(known + if shared.len() == 1 { &shared[0] } else { &by_mode })
 }
 
-type RuleAndFrames = (Rule, Vec<String>);
+/// What a `known` entry says of its finding.
+#[derive(PartialEq)]
+struct Accepted<'a> {
+    rule: Rule,
+    frames: Vec<String>,
+    says: &'a str,
+    entry: Option<&'a str>,
+}
 
-/// One entry for each rule and set of frames, with the modes in which it is found.
+/// One entry for each distinct finding, with the modes in which it is found.
 fn known(outcomes: &[&Outcome]) -> String {
-    let mut entries: Vec<(RuleAndFrames, &str, Vec<String>)> = Vec::new();
+    let mut entries: Vec<(Accepted<'_>, &str, Vec<String>)> = Vec::new();
     for outcome in outcomes {
         let mode = quoted(outcome.identity.mode.as_deref().unwrap_or_default());
         for finding in &outcome.findings {
             let mut frames: Vec<String> = finding.frames.iter().map(known_frame).collect();
             frames.sort();
             frames.dedup();
-            let what = (finding.rule, frames);
+            let entry = finding.entry.as_deref();
+            let what = Accepted { rule: finding.rule, frames, says: finding.gist(), entry };
             match entries.iter_mut().find(|(known, ..)| *known == what) {
                 Some((.., modes)) if modes.contains(&mode) => {}
                 Some((.., modes)) => modes.push(mode.clone()),
@@ -77,13 +83,18 @@ fn known(outcomes: &[&Outcome]) -> String {
         }
     }
     let mut text = String::new();
-    for ((rule, frames), headline, modes) in entries {
-        let _ = writeln!(
-            text,
-            "\n[[known]]\nrule = {}\nwhy = {}",
-            quoted(rule.name()),
-            quoted(&format!("Not looked into yet: {headline}"))
-        );
+    for (Accepted { rule, frames, says, entry }, headline, modes) in entries {
+        text += "\n[[known]]\n";
+        let why = format!("Not looked into yet: {headline}");
+        let keys = [
+            ("rule", rule.name()),
+            ("entry", entry.unwrap_or_default()),
+            ("says", says),
+            ("why", &why),
+        ];
+        for (key, value) in keys.into_iter().filter(|(_, value)| !value.is_empty()) {
+            let _ = writeln!(text, "{key} = {}", quoted(value));
+        }
         if !frames.is_empty() {
             text += &list("frames", &frames);
         }

@@ -19,7 +19,7 @@ use crate::report::human::{NextSteps, command_line};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A program that fails
+    /// A program that fails, or with --inject passes
     program: PathBuf,
     /// The case file to write [default: beside a program under `cases`, and else in ./cases]
     #[arg(long, short, value_name = "FILE")]
