@@ -123,7 +123,7 @@ def add_event(
         goes_on_from = sighting.entries.get(key_of(entry)) if places or not caller else None
         if goes_on_from is not None:
             break
-        places.append(place_at(entry, error, entry is first))
+        places.append(place_at(entry, error, entry is first or not sighting.events))
         entry = entry.tb_next
     number = len(sighting.events)
     if places and first is not None:
@@ -135,10 +135,10 @@ def add_event(
     sighting.events[number] = (*event, change_of(sighting, error))
 
 
-def place_at(entry: types.TracebackType, error: BaseException, is_running: bool) -> Place:
+def place_at(entry: types.TracebackType, error: BaseException, is_new: bool) -> Place:
     frame, code = entry.tb_frame, entry.tb_frame.f_code
     # Asking for a frame's variables copies them all, so it is done only where it is needed.
-    is_method = is_running and code.co_argcount and code.co_varnames[0] == "self"
+    is_method = is_new and code.co_argcount and code.co_varnames[0] == "self"
     owner = type(frame.f_locals.get("self")).__name__ if is_method else None
     hidden = (FLAG in code.co_varnames or FLAG in frame.f_globals) and is_hidden(frame, error)
     return code, entry.tb_lineno, foreign_module(frame), owner, hidden
