@@ -62,7 +62,7 @@ impl std::error::Error for RegexFormatError {}
 
 /// A header, or a run of frames with no header between them.
 enum Piece {
-    Header(Trace),
+    Header(Box<Trace>),
     Frames(Vec<Frame>),
 }
 
@@ -106,7 +106,9 @@ impl RegexFormat {
         // prints its header on the line of the first frame, and nowhere else.
         let is_meant = apart.is_empty() && (shared.len() < found.len() || found.len() == 1);
         let headers = if is_meant { shared } else { apart };
-        found.extend(headers.into_iter().map(|(span, it)| (span, Piece::Header(header(&it)))));
+        found.extend(
+            headers.into_iter().map(|(span, it)| (span, Piece::Header(Box::new(header(&it))))),
+        );
         found.sort_by_key(|(span, piece)| (span.start, matches!(piece, Piece::Frames(_))));
 
         let mut pieces: Vec<(Range<usize>, Piece)> = Vec::new();
@@ -140,7 +142,7 @@ impl Format for RegexFormat {
         let mut header = None;
         for (_, piece) in pieces {
             match piece {
-                Piece::Header(trace) => header = Some(trace),
+                Piece::Header(trace) => header = Some(*trace),
                 Piece::Frames(mut frames) => {
                     if self.order == FrameOrder::InnermostFirst {
                         frames.reverse();

@@ -51,6 +51,25 @@ fn a_line_that_resembles_a_heading_hides_no_trace_under_it() {
 }
 
 #[test]
+fn the_error_that_rspec_did_not_expect_is_a_context() {
+    let trace = only(
+        "  Failure/Error: f\n\n    expected TypeError, got #<KeyError: x> with backtrace:\n      \
+         # ./a.rb:1:in 'f'\n      # ./a.rb:2:in 'g'\n  # ./a.rb:3:in 'h'\n",
+    );
+    assert_eq!(trace.message, "expected TypeError, got #<KeyError: x>");
+    let context = trace.context.unwrap();
+    assert_eq!((context.kind.as_deref(), &*context.message), (Some("KeyError"), "x"));
+    assert_eq!(functions(&context), ["g", "f"]);
+}
+
+#[test]
+fn pytests_listing_does_not_name_a_function_that_shares_its_line_with_a_lambda() {
+    let text =
+        ">   def f(): (lambda: 1 / 0)()\nE   ZeroDivisionError\n\na.py:1: ZeroDivisionError\n";
+    assert_eq!(functions(&only(text)), ["?"]);
+}
+
+#[test]
 fn a_goroutine_may_be_locked_to_its_thread() {
     let text = "goroutine 1 [running, locked to thread]:\nmain.f()\n\t/app/a.go:1 +0x1\n";
     assert_eq!(functions(&only(text)), ["main.f"]);

@@ -105,14 +105,13 @@ impl Input {
             str::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
         // Most text needs no change, and is copied in bulk from one line that may to the next.
         let bytes = lines.as_bytes();
-        let searches: [&dyn Fn(&[u8]) -> Option<usize>; 4] = [
-            &|text| memchr3(ESCAPE, b'\r', NO_BREAK_SPACE_START, text),
-            &|text| memmem::find(text, PACKED[0].as_bytes()),
-            &|text| memmem::find(text, PACKED[1].as_bytes()),
-            &|text| memmem::find(text, POWERSHELL_PLACE.as_bytes()),
-        ];
         let search = |index: usize, from: usize| {
-            searches[index](&bytes[from..]).map_or(bytes.len(), |at| from + at)
+            let found = match index {
+                0 => memchr3(ESCAPE, b'\r', NO_BREAK_SPACE_START, &bytes[from..]),
+                1 | 2 => memmem::find(&bytes[from..], PACKED[index - 1].as_bytes()),
+                _ => memmem::find(&bytes[from..], POWERSHELL_PLACE.as_bytes()),
+            };
+            found.map_or(bytes.len(), |at| from + at)
         };
         let mut hits: [usize; 4] = std::array::from_fn(|index| search(index, 0));
         let mut done = 0;

@@ -219,7 +219,10 @@ impl<'a> Entries<'a> {
             frame.source = source(line);
         } else if let Some(text) = line.strip_prefix(MARKED) {
             let encloses = |(_, width): &(&str, usize)| *width < indent(text);
-            self.function = self.function.filter(encloses).or_else(|| definition(text));
+            // In `def f(): (lambda: 1 / 0)()`, the listing does not show which of the two is running.
+            let own =
+                || definition(text).filter(|_| !text.contains("lambda") && !text.contains(" for "));
+            self.function = self.function.filter(encloses).or_else(own);
             self.marked = Some(text);
         } else if let Some(text) = line.strip_prefix(LISTED).filter(|_| self.marked.is_none()) {
             self.function = self.function.or_else(|| definition(text));

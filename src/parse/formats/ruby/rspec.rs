@@ -66,6 +66,7 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     }
     let body = body.iter().map(|line| dedent(line, width));
     let mut trace = exception(body.filter(|it| !it.starts_with("Shared Example Group: ")), frames);
+    trace.context = take_unexpected(&mut trace.message).map(Box::new);
     if let [_, cause @ ..] = cause {
         let cause: Vec<&str> = cause.iter().map(|line| dedent(&line[1..], 1)).collect();
         let is_remark = |line: &&str| line.trim_ascii_start().starts_with("Showing full backtrace");
@@ -89,4 +90,16 @@ fn exception<'a>(lines: impl Iterator<Item = &'a str>, frames: Vec<Frame>) -> Tr
     let kind = lines.next_if(names_class).map(|line| line[..line.len() - 1].to_owned());
     let message = message_from(lines.map(|line| dedent(line, 2)).collect());
     Trace { kind, message, frames, ..Trace::default() }
+}
+
+/// Takes the backtrace out of the message of a failed `raise_error`, which RSpec filters as it does
+/// any other: `expected TypeError, got #<KeyError: empty> with backtrace:`, and then the entries.
+fn take_unexpected(message: &mut String) -> Option<Trace> {
+    let (words, entries) = message.split_once(" with backtrace:\n")?;
+    let frames = entries.lines().rev().map(|line| entry(line.trim_ascii().strip_prefix("# ")?));
+    let (_, inspected) = words.strip_suffix('>')?.rsplit_once("got #<")?;
+    let (kind, text) = inspected.split_once(": ").unwrap_or((inspected, ""));
+    let unexpected = Trace::new(kind, text, frames.collect::<Option<_>>()?);
+    message.truncate(words.len());
+    Some(unexpected)
 }
