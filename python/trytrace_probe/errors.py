@@ -58,6 +58,8 @@ def place_of(code: types.CodeType, line: int | None, module: str | None) -> Json
     place: Json = {"file": code.co_filename, "function": code.co_name}
     if line is not None and line >= 0:
         place["line"] = line
+    if code.co_freevars:
+        place["closure"] = {"uses_traceback": "__traceback__" in code.co_names}
     if module is not None:
         place["module"] = text_of(module)
     return place

@@ -75,14 +75,19 @@ pub(crate) fn entry_of<'f>(frames: &'f [Frame], promises: &Promises) -> Option<&
     in_framework(frames.iter(), promises)
 }
 
-/// The first internal frame that is no wrapper of the filter's own. Such a wrapper asks to be hidden,
-/// as JAX's does, or is allowed to show, as TensorFlow's `error_handler` is.
+/// The first internal frame that is no wrapper of the filter's own. Such a wrapper is a closure that
+/// handles tracebacks, as TensorFlow's `error_handler` does, or that is hidden or allowed to show.
 fn in_framework<'f>(
     frames: impl Iterator<Item = &'f Frame> + Clone,
     promises: &Promises,
 ) -> Option<&'f Frame> {
-    let is_wrapper =
-        |frame: &Frame| frame.hidden || promises.allow.iter().any(|it| it.names(frame));
+    let is_wrapper = |frame: &Frame| {
+        frame.site.as_ref().and_then(|site| site.closure).is_some_and(|closure| {
+            closure.uses_traceback
+                || frame.hidden
+                || promises.allow.iter().any(|it| it.names(frame))
+        })
+    };
     let run = frames
         .skip_while(|frame| frame.class != Class::Internal)
         .take_while(|frame| !is_written_by_user(frame));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Sighting;
-use crate::trace::{Frame, MAX_FRAMES, MAX_NESTING, Site, Trace};
+use crate::trace::{Closure, Frame, MAX_FRAMES, MAX_NESTING, Site, Trace};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Live {
@@ -71,6 +71,7 @@ pub(crate) struct LiveFrame {
     module: Option<String>,
     /// The class of `self`, in a method that the witness saw.
     owner: Option<String>,
+    closure: Option<Closure>,
     hidden: bool,
 }
 
@@ -164,8 +165,10 @@ impl ErrorType {
 
 impl LiveFrame {
     pub(crate) fn frame(&self) -> Frame {
-        let has_site =
-            self.instruction_line.is_some() || self.module.is_some() || self.owner.is_some();
+        let has_site = self.instruction_line.is_some()
+            || self.module.is_some()
+            || self.owner.is_some()
+            || self.closure.is_some();
         Frame {
             file: Some(self.file.clone()),
             line: self.line,
@@ -177,6 +180,7 @@ impl LiveFrame {
                     instruction_line: self.instruction_line,
                     module: self.module.clone(),
                     owner: self.owner.clone(),
+                    closure: self.closure,
                     ..Site::default()
                 })
             }),

@@ -125,12 +125,20 @@ pub(crate) struct Site {
     pub(crate) module: Option<String>,
     /// The class of `self`, in a method that the witness saw.
     pub(crate) owner: Option<String>,
+    pub(crate) closure: Option<Closure>,
     /// The line is in an `async def`.
     pub(crate) is_in_coroutine: bool,
     /// The frame as a source map translates it.
     pub(crate) origin: Option<Frame>,
     /// In such a translation, the names that the map suggests for a minified function.
     pub(crate) original_names: Vec<Arc<str>>,
+}
+
+/// A Python function that uses the variables of another, as the wrapper that a decorator makes does.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Closure {
+    /// Its code reads or sets an error's `__traceback__`.
+    pub(crate) uses_traceback: bool,
 }
 
 /// The line that a frame names, as its file has it.

@@ -95,6 +95,19 @@ fn every_kind_of_callback_fails_on_its_first_line_on_every_python() {
 }
 
 #[test]
+fn the_entry_is_what_the_user_called_even_if_it_is_allowed_or_wrapped() {
+    let project = project("tiny.unguarded(lambda: 0)\ntiny.wrapped(lambda: 1)");
+    let decorated = "def boundary(function):\n    def wrapper(*args):\n        try: return function(*args)\n        \
+        except Exception as e: raise e.with_traceback(e.__traceback__.tb_next)\n    return wrapper\n\
+        @boundary\ndef wrapped(task): return _call(task)";
+    project.write("tiny.py", format!("{TINY}{ENTRANCES}{decorated}"));
+    project.write("tiny.toml", format!("{TINY_MODES}allow = ['unguarded']"));
+    let ran = project.run("audit --inject tour.py --preset tiny.toml --format json");
+    let expected = ["unguarded <lambda> failed", "wrapped <lambda> failed"];
+    assert_eq!(first_errors(&ran, "tour::quiet"), expected.map(String::from).into());
+}
+
+#[test]
 fn a_program_that_fails_or_has_no_audited_route_cannot_be_checked() {
     for (program, why) in [
         ("tiny.run(lambda: 1 / 0)", "has to pass"),
