@@ -24,7 +24,7 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
 }
 
-/// A project with each block whose first line is a comment that names a file under `cases/`.
+/// A project with each block whose first line is a comment that names a Python file, or one under `cases/`.
 fn project_of(page: &str) -> Project {
     let project = Project::new();
     for (_, text) in blocks(page) {
@@ -32,11 +32,32 @@ fn project_of(page: &str) -> Project {
             .lines()
             .next()
             .and_then(|line| line.strip_prefix("# ").or(line.strip_prefix("// ")));
-        if let Some(name) = named.filter(|name| name.starts_with("cases/")) {
+        if let Some(name) = named.filter(|name| name.starts_with("cases/") || is_script(name)) {
             project.write(name, format!("{text}\n"));
         }
     }
     project
+}
+
+fn is_script(name: &str) -> bool {
+    name.ends_with(".py") && !name.contains(' ')
+}
+
+/// Runs each `$ trytrace` command of a page in turn, and looks for the lines that are shown under it.
+fn assert_commands_are_real(page: &str, packages: &[&str]) {
+    let asking = Project::with_case(&format!("packages = {packages:?}\nsource = '1 / 0'"));
+    let asked = Ran::of(&mut asking.command_with_packages("run --update --format json")).tests();
+    let python = asked[0]["environment"]["interpreter"].as_str().unwrap();
+
+    let text = std::fs::read_to_string(Path::new(REPOSITORY).join(page)).unwrap();
+    let project = project_of(&text);
+    let commands = blocks(&text).filter_map(|(_, text)| text.strip_prefix("$ trytrace "));
+    let commands: Vec<_> = commands.map(|text| text.split_once('\n').unwrap()).collect();
+    assert!(!commands.is_empty(), "{page} shows no command");
+    for (words, shown) in commands {
+        let ran = Ran::of(project.command(words).env("TRYTRACE_PYTHON", python));
+        shown.lines().for_each(|line| _ = ran.says(line));
+    }
 }
 
 #[test]
@@ -44,7 +65,8 @@ fn every_case_in_the_manual_passes() {
     let mut passed = 0;
     for (path, page) in pages() {
         let project = project_of(&page);
-        if project.has("cases") {
+        // The tutorial's commands write its cases.
+        if project.has("cases") && !path.ends_with("tutorial.md") {
             println!("{}", path.display());
             let ran = Ran::of(&mut project.command_with_packages("run --update --format json"));
             passed += ran.exits(0).tests().len();
@@ -54,12 +76,11 @@ fn every_case_in_the_manual_passes() {
 }
 
 #[test]
-fn the_failure_in_the_readme_is_real() {
-    let readme = std::fs::read_to_string(Path::new(REPOSITORY).join("README.md")).unwrap();
-    let project = project_of(&readme);
-    project.edit("cases/grad.toml", "jax.grad(", "jax.jacfwd(");
-    let (_, shown) = blocks(&readme).find(|(_, text)| text.starts_with("error[")).unwrap();
-    Ran::of(&mut project.command_with_packages("run --mode auto")).exits(1).says(shown);
+fn the_commands_on_the_first_pages_print_what_is_shown() {
+    let jax = ["jax==0.10.2", "jaxlib==0.10.2"];
+    assert_commands_are_real("README.md", &jax);
+    assert_commands_are_real("docs/injection.md", &jax);
+    assert_commands_are_real("docs/tutorial.md", &["jinja2==3.1.6"]);
 }
 
 #[test]
