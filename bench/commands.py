@@ -5,14 +5,19 @@ import ast
 import json
 import random
 from pathlib import Path
+from typing import Any
 
 from python_suites import plain_program, plain_project
 from workshop import REPOSITORY, Command, Workshop, write
 
 
+def corpus(name: str) -> list[Any]:
+    with (REPOSITORY / "tests" / "corpus" / f"{name}.jsonl").open() as lines:
+        return [json.loads(line) for line in lines]
+
+
 def real_traces() -> list[str]:
-    lines = (REPOSITORY / "tests" / "corpus" / "printed.jsonl").read_text().splitlines()
-    records = [json.loads(line) for line in lines]
+    records = corpus("printed")
     return [r["text"] + "\n" for r in records if r["traces"] and "reformatted" not in r["tags"]]
 
 
@@ -39,6 +44,27 @@ def parse(workshop: Workshop) -> None:
         command: Command = [workshop.trytrace, "parse", "--format", "json", "log"]
         taken = workshop.compare(folder, {name: command})[name]
         print(f"  {name:44} {megabytes / taken.seconds:8.0f} MB/s {taken.megabytes:5.0f} MB")
+
+
+def formats(workshop: Workshop) -> None:
+    """Logs that hold nothing but the corpus's reports in one format, detected as any other."""
+    texts: dict[str, str] = {}
+    for record in corpus("printed") + corpus("runners") + corpus("rust"):
+        if record.get("traces") or record.get("errors"):
+            texts[record["format"]] = f"{texts.get(record['format'], '')}{record['text']}\n"
+    folder = workshop.folder({})
+    command: Command = [workshop.trytrace, "parse", "--format", "json", "log"]
+    for name, text in sorted(texts.items()):
+        taken = []
+        for megabytes in (2, 20):
+            (folder / "log").write_text(text * round(megabytes * 1e6 / len(text.encode())))
+            taken.append(workshop.compare(folder, {name: command})[name])
+        small, large = taken
+        speed = (folder / "log").stat().st_size / 1e6 / large.seconds
+        print(
+            f"  {name:16} {speed:5.0f} MB/s, and ten times the text takes "
+            f"{large.seconds / small.seconds:4.1f}x in {large.megabytes:.0f} MB"
+        )
 
 
 def scaling(workshop: Workshop) -> None:

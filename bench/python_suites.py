@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import rust_suites
-from workshop import CORES, REPOSITORY, Command, Workshop, measure, run, show_against_first, write
+from workshop import CORES, REPOSITORY, Command, Measure, Workshop, measure, run, show_against_first, write
 
 MODES = ["tracebackhide", "remove_frames", "quiet_remove_frames"]
 
@@ -41,48 +41,62 @@ def pytest(python: Path, *flags: str) -> Command:
 def pytest_peers(python: Path) -> dict[str, Command]:
     return {
         "pytest, not isolated": pytest(python),
-        "pytest-forked": pytest(python, "--forked"),
         f"pytest-forked -n{CORES}": pytest(python, "--forked", f"-n{CORES}"),
     }
 
 
-def fronts(workshop: Workshop, harness: dict[str, Command]) -> dict[str, Command]:
-    return {"trytrace run": [workshop.trytrace, "run"], "cargo test": harness["cargo test"]}
+def process_for_each(jobs: list[str], folder: Path) -> Measure:
+    """Times these shell commands once, a core's worth at a time. Each has to print a traceback."""
+    write(folder, {"jobs": "".join(f"{job} 2>&1 | grep -q Traceback\n" for job in jobs)})
+    return measure(["xargs", "-a", "jobs", "-d", "\n", "-n1", f"-P{CORES}", "sh", "-c"], folder)
 
 
-def jax_project(workshop: Workshop) -> Path:
+def jax_project(workshop: Workshop, copies: int = 1) -> Path:
     """The top folder of the shipped JAX cases, and the same programs as pytest tests."""
-    folder = workshop.folder({})
-    for kind in ("cases", "snapshots"):
-        subfolders = shutil.ignore_patterns("errors", "leaks", "*@auto.snap")
-        shutil.copytree(REPOSITORY / kind / "jax", folder / kind / "jax", ignore=subfolders)
-    for case in (folder / "cases" / "jax").glob("*.toml"):
-        if source := tomllib.loads(case.read_text()).get("source"):
-            write(folder, {f"programs/{case.stem}.py": source})
     test_file = PYTEST_FILE.format(imports="import jax", modes=MODES, switch=JAX_SWITCH)
-    shared = f"preset = 'jax'\nmodes = {MODES}"
-    write(folder, {"test_programs.py": test_file, "cases/jax/trytrace.toml": shared})
+    files = {
+        "test_programs.py": test_file,
+        "cases/trytrace.toml": f"preset = 'jax'\nmodes = {MODES}",
+    }
+    for case in (REPOSITORY / "cases" / "jax").glob("*.toml"):
+        if source := tomllib.loads(case.read_text()).get("source"):
+            for copy in range(copies):
+                files[f"programs/{case.stem}{copy}.py"] = source
+                files[f"cases/{copy}/{case.name}"] = case.read_text()
+    folder = workshop.folder(files)
+    for copy in range(copies):
+        others = shutil.ignore_patterns("errors", "leaks", "tour*", "*@auto.snap")
+        shutil.copytree(REPOSITORY / "snapshots/jax", folder / f"snapshots/{copy}", ignore=others)
+    print(f"  {len(list((folder / 'programs').iterdir()))} programs in {len(MODES)} modes")
+    os.environ["TRYTRACE_PYTHON"] = str(workshop.peers_python())
     return folder
 
 
 def jax(workshop: Workshop) -> None:
     python, folder = workshop.peers_python(), jax_project(workshop)
+    commands: dict[str, Command] = {
+        "trytrace run": [workshop.trytrace, "run"],
+        **rust_suites.add_harness(folder),
+        **pytest_peers(python),
+        "import jax, and no more": [python, "-c", "import jax"],
+    }
+    measures = workshop.compare(folder, commands)
     programs = sorted((folder / "programs").iterdir())
-    print(f"  {len(programs)} programs in {len(MODES)} modes")
-    os.environ["TRYTRACE_PYTHON"] = str(python)
-    harness = rust_suites.add_harness(folder)
-    commands = fronts(workshop, harness)
-    floor: dict[str, Command] = {"import jax, and no more": [python, "-c", "import jax"]}
-    measures = workshop.compare(folder, {**commands, **pytest_peers(python), **floor})
-
-    # These two take minutes, and are run once.
-    jobs = [f"JAX_TRACEBACK_FILTERING={m} {python} {p} 2>&1" for p in programs for m in MODES]
-    write(folder, {"jobs": "".join(f"{job} | grep -q Traceback\n" for job in jobs)})
-    each_alone = ["xargs", "-a", "jobs", "-d", "\n", "-n1", f"-P{CORES}", "sh", "-c"]
-    if not os.environ.get("BENCH_QUICK"):
-        measures[f"a process per test, {CORES} at a time"] = measure(each_alone, folder)
-        measures["cargo nextest run"] = measure(harness["cargo nextest run"], folder)
+    jobs = [f"JAX_TRACEBACK_FILTERING={m} {python} {p}" for p in programs for m in MODES]
+    measures[f"a process per test, {CORES} at a time"] = process_for_each(jobs, folder)
     show_against_first(measures)
+
+
+def jax_tenfold(workshop: Workshop) -> None:
+    """Each is run once, after the small suite has warmed them up."""
+    python, folder = workshop.peers_python(), jax_project(workshop, copies=10)
+    forked = pytest(python, "--forked", f"-n{CORES}")
+    show_against_first(
+        {
+            "trytrace run": measure([workshop.trytrace, "run"], folder),
+            f"pytest-forked -n{CORES}": measure(forked, folder),
+        }
+    )
 
 
 def plain_program(index: int) -> str:
@@ -108,9 +122,9 @@ def plain_project(workshop: Workshop, count: int) -> Path:
 
 def plain(workshop: Workshop) -> None:
     folder = plain_project(workshop, 1000)
-    harness = rust_suites.add_harness(folder)
-    commands = fronts(workshop, harness)
-    measures = workshop.compare(folder, {**commands, **pytest_peers(workshop.peers_python())})
-    if not os.environ.get("BENCH_QUICK"):
-        measures["cargo nextest run"] = measure(harness["cargo nextest run"], folder)
-    show_against_first(measures)
+    commands: dict[str, Command] = {
+        "trytrace run": [workshop.trytrace, "run"],
+        **rust_suites.add_harness(folder),
+        **pytest_peers(workshop.peers_python()),
+    }
+    show_against_first(workshop.compare(folder, commands))

@@ -6,6 +6,7 @@ python3 bench/run.py [WORKLOAD...] [--repeat N]
 import argparse
 from collections.abc import Callable
 
+import auditing
 import commands
 import python_suites
 import rust_suites
@@ -14,11 +15,15 @@ from workshop import Workshop
 
 WORKLOADS: dict[str, Callable[[Workshop], None]] = {
     "jax": python_suites.jax,
+    "jax-tenfold": python_suites.jax_tenfold,
     "watch-jax": watching.jax,
     "watch-tensorflow": watching.tensorflow,
     "python": python_suites.plain,
+    "witness": auditing.witness,
+    "inject": auditing.injection,
     "rust": rust_suites.against_trybuild,
     "parse": commands.parse,
+    "formats": commands.formats,
     "scaling": commands.scaling,
     "commands": commands.others,
     "library": rust_suites.library,
