@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, OnceLock};
 
 use super::{Engine, STACK_BYTES};
+use crate::run::{for_this_test, unwind_if_abandoned};
 
 /// Is told how many runs have been added, and how many have ended.
 type OnProgress = Box<dyn Fn(usize, usize) + Send + Sync>;
@@ -71,10 +72,11 @@ impl Engine {
                 // With fewer threads it only takes longer.
                 let _ = std::thread::Builder::new()
                     .stack_size(STACK_BYTES)
-                    .spawn_scoped(scope, take_turns);
+                    .spawn_scoped(scope, for_this_test(take_turns));
             }
             take_turns();
         });
+        unwind_if_abandoned();
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::annotate::{Call, Run, Wanted, annotate, calls};
 use crate::case::{Baseline, Case, Root, Settings};
 use crate::finding::{Failure, Outcome};
 use crate::record::Injection;
-use crate::run::{Job, Remains, Variant};
+use crate::run::{Job, Remains, Variant, for_this_test};
 
 /// A case, with the runs that its tests share. Those are freed with its last test.
 pub(super) struct CaseRuns {
@@ -118,7 +118,7 @@ impl Engine {
             let beside = || {
                 std::thread::Builder::new()
                     .stack_size(STACK_BYTES)
-                    .spawn_scoped(scope, || make(baseline))
+                    .spawn_scoped(scope, for_this_test(|| make(baseline)))
             };
             if is_first && !(has_spare_core && beside().is_ok()) {
                 make(baseline);

@@ -48,6 +48,20 @@ impl Interest {
     }
 }
 
+/// Wraps `work`, which another thread is to do for this thread's test. If the test is abandoned,
+/// that thread just ends, so call `unwind_if_abandoned` before relying on its results.
+pub(crate) fn for_this_test<T>(work: impl FnOnce() -> T) -> impl FnOnce() {
+    let interest = CURRENT.with_borrow(Clone::clone);
+    move || {
+        CURRENT.set(interest);
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(work))
+            && !is_abandoned()
+        {
+            resume_unwind(panic);
+        }
+    }
+}
+
 /// Has `supervisor` stop its program once this thread's test is abandoned.
 pub(super) fn tell(supervisor: &Sender<Event>) {
     if let Some(interest) = CURRENT.with_borrow(Clone::clone) {
@@ -58,7 +72,7 @@ pub(super) fn tell(supervisor: &Sender<Event>) {
     }
 }
 
-pub(super) fn unwind_if_abandoned() {
+pub(crate) fn unwind_if_abandoned() {
     if is_abandoned() {
         // Unlike `panic!`, this prints nothing.
         resume_unwind(Box::new(()));

@@ -30,6 +30,7 @@ use session::{Scratch, Session};
 
 #[cfg(target_os = "linux")]
 pub(crate) use abandon::Interest;
+pub(crate) use abandon::{for_this_test, unwind_if_abandoned};
 #[cfg(feature = "cli")]
 pub(crate) use node::linked_packages;
 pub(crate) use node::package_around;

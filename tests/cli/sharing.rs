@@ -151,6 +151,30 @@ fn a_killed_test_takes_its_program_and_spoils_no_baseline() {
 }
 
 #[test]
+fn a_killed_test_takes_all_of_its_injected_runs() {
+    const HANGING: &str = r#"
+import os, time
+def call(task):
+    try:
+        task()
+    except ValueError:
+        open(f"{os.path.dirname(__file__)}/hung/{os.getpid()}", "w").close()
+        time.sleep(600)
+"#;
+    let source = "import hanging\nhanging.call(lambda: 1)\nhanging.call(lambda: 2)";
+    let rest = "inject = true\ninternal = ['hanging']\nbaseline = true\ntimeout = '10m'";
+    let (project, owner) = (Project::with_case(&case(source, rest)), Owner::start());
+    project.write("hanging.py", HANGING);
+    std::fs::create_dir(project.path("hung")).unwrap();
+    let hung = || project.path("hung").read_dir().unwrap().map(|file| file.unwrap().file_name());
+    let mut guest = owner.command(&project, "case --jobs 2").spawn().unwrap();
+    eventually("both routes hang", || hung().count() == 2);
+    guest.kill().unwrap();
+    guest.wait().unwrap();
+    eventually("both have ended", || hung().all(|pid| has_ended(&pid.to_string_lossy())));
+}
+
+#[test]
 fn nothing_outlives_the_owner() {
     let (project, owner) = (logged(), Owner::start());
     let (guest, pids) = owner.hang_in(&project, "one");
