@@ -8,6 +8,7 @@ from .sources import describe_files
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     Json = dict[str, Any]
@@ -46,8 +47,16 @@ class Observation:
         if self.stop_watching is not None:
             self.has_seen_all, self.stop_watching = self.stop_watching(), None
 
-    def record(self, error: BaseException | None, files: list[str]) -> Json:
-        """The record of `error`, or of a stretch that had none. It also describes `files`."""
+    def record(
+        self,
+        error: BaseException | None,
+        files: list[str],
+        is_described: Callable[[str], bool] = lambda file: False,
+    ) -> Json:
+        """The record of `error`, or of a stretch that had none.
+
+        It describes `files` and those of the frames, unless an earlier record already has.
+        """
         request, spaces = self.request, dict.fromkeys(files)
         record: Json = {"version": VERSION, "roots": roots_of(request["packages"])}
         if error is not None:
@@ -60,5 +69,6 @@ class Observation:
             record.update(live=live, has_failed=True)
         if self.callbacks is not None:
             record["injection"] = self.callbacks.report()
+        spaces = {file: space for file, space in spaces.items() if not is_described(file)}
         record["files"] = describe_files(spaces, record["roots"], scopes=request["audit"])
         return record

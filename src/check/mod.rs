@@ -14,6 +14,8 @@ pub(crate) use audit::Uses;
 pub(crate) use judge::{InMode, judge, judge_one_of_many};
 #[cfg(any(feature = "cli", test))]
 pub(crate) use normalise::Normaliser;
+#[cfg(feature = "cli")]
+pub(crate) use routes::entry_of;
 pub(crate) use routes::{Route, injected_errors, is_dealt_with, routes};
 #[cfg(feature = "cli")]
 pub(crate) use visible::without_overflow;

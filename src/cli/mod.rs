@@ -9,6 +9,7 @@ mod parse;
 mod reporter;
 mod run;
 mod schema;
+mod serve;
 mod single;
 mod snapshots;
 mod watch;
@@ -54,6 +55,9 @@ enum Command {
     Map(origin::MapArgs),
     /// Print the JSON Schema of a case file
     Schema,
+    /// Judge records for the Python package, over JSON lines
+    #[command(hide = true)]
+    Serve,
     /// Print completions for a shell
     Completions {
         #[arg(value_enum)]
@@ -93,6 +97,7 @@ pub fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "trytrace", &mut script);
             print(&script)
         }
+        Command::Serve => serve::run(),
         Command::Parse(args) => parse::run(args),
         Command::Origin(args) => origin::origin(args),
         Command::Map(args) => origin::map(args),
