@@ -15,6 +15,7 @@ import types
 
 from .ending import leave, leave_quickly
 from .errors import TooLarge, entries_of, text_of
+from .frameworks import prepare_import
 from .observation import Observation
 from .packages import found_beside, versions_of
 from .reads import reads
@@ -42,6 +43,7 @@ def describe_failure(error: BaseException) -> str:
 
 def load(entry: str) -> None:
     """Imports one entry of `preload`. One that ends in `?` is only there to save time."""
+    prepare_import(entry.rstrip("?"))
     try:
         importlib.import_module(entry.rstrip("?"))
     except ImportError:

@@ -2,6 +2,7 @@
 
 pub(super) const PRESETS: &[(&str, &str)] = &[
     ("color-eyre", include_str!("presets/color-eyre.toml")),
+    ("flax", include_str!("presets/flax.toml")),
     ("jax", include_str!("presets/jax.toml")),
     ("keras", include_str!("presets/keras.toml")),
     ("mocha", include_str!("presets/mocha.toml")),

@@ -43,6 +43,7 @@ const PROBE_FILES: &[(&str, &str)] = probe_files!(
     "ending",
     "errors",
     "forking",
+    "frameworks",
     "hiding",
     "injection",
     "observation",
