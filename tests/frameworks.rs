@@ -1,4 +1,4 @@
-//! The `tensorflow` and `keras` presets, and the bugs that the audit finds in the real libraries.
+//! The presets of the frameworks, and the bugs that the audit finds in the real libraries.
 
 #![cfg(feature = "cli")]
 
@@ -55,11 +55,84 @@ fn audit_bare(project: &Project, folder: &str, cases: &[&str]) -> Findings {
 
 #[test]
 fn the_audit_finds_the_bugs_in_tensorflow() {
-    let cases = ["lost_cause", "backslash", "wrapped_function"];
+    let cases = ["lost_cause", "backslash", "wrapped_function", "finally", "converted_cause"];
     let found = audit_bare(&Project::new(), "tensorflow", &cases);
     found.are("tensorflow/lost_cause::on", &[("chain", "KeyError: 'fast'")]);
     found.are("tensorflow/backslash::on", &[("location", "`train`")]);
     found.are("tensorflow/wrapped_function::on", &[("location", "`wrapper`")]);
+    found.are("tensorflow/finally::on", &[("location", "prints line 10")]);
+    found.are("tensorflow/converted_cause::on", &[("chain", "'fast'"), ("notes", "in layer 3")]);
+}
+
+/// The switches are per thread, so on another one the baseline is filtered too.
+#[test]
+fn a_cause_that_is_erased_on_a_worker_thread_is_found() {
+    let project = Project::new();
+    project.copy("cases/tensorflow/trytrace.toml").write(
+        "cases/tensorflow/threaded.toml",
+        r#"
+snapshot = false
+source = '''
+from concurrent.futures import ThreadPoolExecutor
+import tensorflow as tf
+def rate(): raise ValueError("no such schedule") from KeyError("fast")
+ThreadPoolExecutor().submit(tf.cond, True, rate, rate).result()
+'''"#,
+    );
+    let found = Findings::of(&Ran::of(&mut project.command_with_packages("run --format json")));
+    found.are("tensorflow/threaded::on", &[("chain", "'fast'"), ("unexercised", "was not off")]);
+}
+
+/// Both runs have each of these faults, so only the witness and the file can show it.
+#[test]
+fn a_broken_autograph_is_found_though_it_has_no_switch() {
+    let project = Project::new();
+    project.copy("cases/tensorflow/trytrace.toml");
+    let staging =
+        "api._ErrorMetadata.create_exception = lambda it, _: api.StagingError(it.get_message())";
+    let edit = |stack: &str| {
+        format!(
+            "find = error_utils._stack_trace_inside_mapped_code\n\
+             error_utils._stack_trace_inside_mapped_code = lambda *it: {stack}"
+        )
+    };
+    let cases = [
+        ("key", "KeyError(1)", staging.to_owned(), ("identity", "to tensorflow")),
+        (
+            "op",
+            "tf.errors.AbortedError(None, None, 'x')",
+            staging.to_owned(),
+            ("identity", "Aborted"),
+        ),
+        (
+            "source",
+            "ValueError()",
+            edit("tuple(at._replace(code=None) for at in find(*it))"),
+            ("lost-frame", "without its source"),
+        ),
+        ("frame", "ValueError()", edit("find(*it)[1:]"), ("lost-frame", "`tf__train` is gone")),
+    ];
+    for (name, error, fault, _) in &cases {
+        let case = format!(
+            "snapshot = false\nsetup = '''from tensorflow.python.autograph.impl import api\n\
+             from tensorflow.python.autograph.pyct import error_utils\n{fault}'''\n\
+             source = '''import tensorflow as tf\n@tf.function\ndef train():\n    raise {error}\ntrain()'''"
+        );
+        project.write(&format!("cases/tensorflow/{name}.toml"), case);
+    }
+    let found = Findings::of(&Ran::of(&mut project.command_with_packages("run --format json")));
+    for (name, _, _, finding) in cases {
+        found.are(&format!("tensorflow/{name}::on"), &[finding]);
+    }
+}
+
+#[test]
+fn a_sample_of_mechanical_faults_is_caught() {
+    let project = Project::new();
+    let mut measure = project.tool(&*support::PYTHON);
+    measure.arg("-B").arg(format!("{}/scripts/detection/measure.py", support::REPOSITORY));
+    measure.args([env!("CARGO_BIN_EXE_trytrace"), "--sample", "6", "--seed", "1"]);
+    Ran::of(&mut measure).exits(0);
 }
 
 #[test]
@@ -151,7 +224,13 @@ fn stacks_that_only_a_message_holds_are_understood() {
 
 #[test]
 fn the_audit_finds_the_bugs_in_keras() {
-    let found = audit_bare(&Project::new(), "keras", &["lost_stack", "lost_message"]);
+    let found = audit_bare(
+        &Project::new(),
+        "keras",
+        &["lost_stack", "lost_message", "unnamed_type", "flattened_key"],
+    );
+    found.are("keras/unnamed_type::on", &[("identity", "from Diverged to RuntimeError")]);
+    found.are("keras/flattened_key::on", &[("identity", "flattened")]);
     found.are("keras/lost_stack::on", &[("lost-frame", "`label_of`")]);
     found.are("keras/lost_message::on", &[("identity", "words.txt")]);
 }

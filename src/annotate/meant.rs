@@ -3,6 +3,10 @@
 //! That is the error as Python would print it had the framework only let it pass. What the user's
 //! own code did to it on the way counts, such as a note that a handler added.
 
+use std::collections::HashSet;
+use std::path::Path;
+
+use crate::language::is_library_folder;
 use crate::record::{Link, Relation, Sighting, State};
 use crate::trace::{Class, Frame, MAX_FRAMES, MAX_NESTING, Trace};
 
@@ -12,6 +16,10 @@ pub(crate) struct Witness {
     pub(crate) meant: Trace,
     /// The frames that the final error passed through, which an unfiltered traceback shows.
     pub(crate) passed: Vec<Frame>,
+    /// Whether any of the errors reached a frame of the framework's, even one that was cut since.
+    pub(crate) has_met_framework: bool,
+    /// How often the framework raised a new error in place of the one that was meant.
+    pub(crate) replacements: usize,
 }
 
 /// The frames of every event, in the order of the errors and their events, to be annotated.
@@ -23,6 +31,7 @@ pub(super) fn frames_of(sightings: &[Sighting]) -> Trace {
 
 /// `frames` are those of `frames_of`, with their classes.
 pub(super) fn witness(sightings: &[Sighting], mut frames: &[Frame]) -> Option<Witness> {
+    let has_met_framework = frames.iter().any(|frame| frame.class == Class::Internal);
     let mut by_event = |sighting: &Sighting| -> Vec<&[Frame]> {
         let counts = sighting.events.iter().map(|event| event.frames.len());
         counts.map(|count| frames.split_off(..count).unwrap_or_default()).collect()
@@ -30,8 +39,10 @@ pub(super) fn witness(sightings: &[Sighting], mut frames: &[Frame]) -> Option<Wi
     let frames = sightings.iter().map(&mut by_event).collect();
     let mut history =
         History { sightings, frames, is_taken: vec![false; sightings.len()], size: 0 };
-    let passed = history.follow(0, sightings.first()?.events.len(), None).frames;
-    Some(Witness { meant: history.trace(0, 0)?, passed })
+    let events = sightings.first()?.events.len();
+    let passed = history.follow(0, events, None).frames;
+    let replacements = history.meant(0, events, 0).replacements;
+    Some(Witness { meant: history.trace(0, 0)?, passed, has_met_framework, replacements })
 }
 
 struct History<'a> {
@@ -53,10 +64,22 @@ struct Untouched {
     notes: Vec<String>,
     /// Each with whether the user's code made the link.
     links: Vec<(Link, bool)>,
+    replacements: usize,
 }
 
 fn is_users(frame: &Frame) -> bool {
     matches!(frame.class, Class::User | Class::Generated)
+}
+
+/// Generated code is both: the user wrote what it does, and the framework how it handles errors.
+fn is_frameworks(frame: &Frame) -> bool {
+    matches!(frame.class, Class::Internal | Class::Generated)
+}
+
+/// A frame of an installed package that is not the framework, as JAX's are when Flax is audited.
+fn is_other_librarys(frame: &Frame) -> bool {
+    let path = frame.site.as_ref().map_or("", |site| &site.path);
+    frame.class == Class::User && Path::new(path).iter().any(is_library_folder)
 }
 
 impl History<'_> {
@@ -71,7 +94,7 @@ impl History<'_> {
         let meant = self.meant(index, sighting.events.len(), 0);
         self.size += meant.frames.len();
         self.is_taken[meant.error] = true;
-        let Untouched { error, frames, message, notes, mut links } = meant;
+        let Untouched { error, frames, message, notes, mut links, .. } = meant;
         let mut trace = Trace { frames, message, notes, ..self.sightings[error].kind.trace() };
         links.sort_by_key(|(link, _)| link.relation != Relation::Member);
         for (link, is_users_link) in links {
@@ -98,6 +121,9 @@ impl History<'_> {
         let sighting = &self.sightings[index];
         let handled = sighting.handled.filter(|_| depth < MAX_NESTING)?;
         let earlier = self.sightings.get(handled.error)?;
+        if self.holds(index, handled.error) {
+            return None;
+        }
         let mut seen = earlier.events.iter().zip(&self.frames[handled.error]).take(handled.events);
         let (handler, handler_frames) = seen.rfind(|(_, frames)| !frames.is_empty())?;
 
@@ -108,9 +134,9 @@ impl History<'_> {
             frame.class == Class::Internal
                 && matches!(frame.function_name(), "__exit__" | "__aexit__")
         });
-        let is_frameworks = (handler_frames[0].class == Class::Internal || is_exit)
+        let by_framework = (handler_frames[0].class == Class::Internal || is_exit)
             && !below.iter().filter_map(|frames| frames.first()).any(is_users);
-        let meant = is_frameworks.then(|| self.meant(handled.error, handled.events, depth + 1))?;
+        let meant = by_framework.then(|| self.meant(handled.error, handled.events, depth + 1))?;
 
         // A cancellation or the end of a loop passes through the user's frames, and is no failure.
         let kind = self.sightings[meant.error].kind.trace();
@@ -120,49 +146,62 @@ impl History<'_> {
         (meant.frames.iter().any(is_users) && !is_signal).then_some(meant)
     }
 
+    /// Whether `error` is a member of `group`, which then wraps it and does not replace it.
+    fn holds(&self, group: usize, error: usize) -> bool {
+        // trio takes the cancellations out of a group, and so passes on a copy with the same members.
+        let inside: HashSet<usize> = self.members(error).collect();
+        let is_copy = |member| self.members(member).any(|inner| inside.contains(&inner));
+        self.members(group).any(|member| member == error || is_copy(member))
+    }
+
+    fn members(&self, group: usize) -> impl Iterator<Item = usize> {
+        let first = self.sightings.get(group).and_then(|sighting| sighting.events.first());
+        let links = first.into_iter().flat_map(|event| &event.state).flat_map(|state| &state.links);
+        links.filter(|link| link.relation == Relation::Member).map(|link| link.error)
+    }
+
     /// Goes through the first `count` events of an error, and leaves out what the framework did.
     fn follow(&self, index: usize, count: usize, replaced: Option<Untouched>) -> Untouched {
         let (events, frames) = (&self.sightings[index].events, &self.frames[index]);
-        let mut is_users_error = replaced.is_some();
+        let stands_in = replaced.is_some();
         let mut error = replaced.unwrap_or(Untouched { error: index, ..Untouched::default() });
-        // The stacks share their inner parts: each entry is a frame, and the entry under it.
-        let mut entries: Vec<(&Frame, Option<usize>)> = Vec::new();
-        let mut stacks: Vec<Option<usize>> = Vec::new();
+        error.replacements += usize::from(stands_in);
+        let (mut is_users_error, mut is_cut_by_library) = (stands_in, false);
+        let mut stacks = Stacks::default();
+        // The last event that had a frame. Whatever has changed since was done by that frame.
         let (mut last, mut state) = (None::<usize>, None::<&State>);
         for (number, event) in events.iter().enumerate().take(count) {
             let is_next = |before: usize| {
                 [events[before].caller, events[before].frame].contains(&event.frame)
             };
-            // Whatever has changed since the last event was done by that event's frame.
-            let by_framework = last.is_some_and(|last| {
-                matches!(frames[last][0].class, Class::Internal | Class::Generated)
-            });
+            let actor = last.map(|last| &frames[last][0]);
+            let by_framework = actor.is_some_and(is_frameworks);
             let raised_by_user =
                 frames[number].first().is_some_and(is_users) && !last.is_some_and(is_next);
 
             // `contextlib` throws an error into a generator, and then puts the old traceback back.
             let goes_on_from = event.goes_on_from.filter(|before| *before < number);
             let is_whole = goes_on_from.is_some_and(|from| Some(from) == last || is_next(from));
-            // An error that is raised in place of another may be given its traceback.
-            let (under, added) =
-                match (by_framework && !is_whole) || (number == 0 && error.error != index) {
-                    true => (last, frames[number].get(..1).unwrap_or_default()),
-                    false => (goes_on_from, frames[number]),
-                };
-            let mut stack = under.and_then(|event| stacks[event]);
-            for frame in added.iter().rev() {
-                entries.push((frame, stack));
-                stack = Some(entries.len() - 1);
-            }
-            stacks.push(stack);
+            // Flax has no filter of its own, and registers its files with JAX's.
+            let by_library = actor.is_some_and(is_other_librarys)
+                && goes_on_from.is_none()
+                && last.is_some_and(is_next);
+            is_cut_by_library |= by_library;
+            // An error that is raised in place of another may be given that one's traceback.
+            let is_rebuilt =
+                (by_framework && !is_whole) || by_library || (number == 0 && stands_in);
+            let (under, added) = match is_rebuilt {
+                true => (last, frames[number].get(..1).unwrap_or_default()),
+                false => (goes_on_from, frames[number]),
+            };
+            stacks.push(added, under);
 
             if let Some(now) = &event.state {
                 let before = state.replace(now);
                 // Until it reaches the user's code, an error is the framework's to change.
                 if !is_users_error || (before.is_some() && (!by_framework || raised_by_user)) {
-                    let is_users_change = raised_by_user
-                        || last.is_some_and(|last| is_users(&frames[last][0]))
-                        || added.iter().any(is_users);
+                    let is_users_change =
+                        raised_by_user || actor.is_some_and(is_users) || added.iter().any(is_users);
                     error.take_change(before, now, is_users_change);
                 } else if before.is_none() {
                     // A group that the framework raises in place of an error may hold others too.
@@ -173,10 +212,40 @@ impl History<'_> {
             is_users_error |= added.iter().any(is_users);
             last = Some(number).filter(|_| !frames[number].is_empty()).or(last);
         }
-        let outermost = last.and_then(|last| stacks[last]);
-        let own = std::iter::successors(outermost, |entry| entries[*entry].1);
-        error.frames.splice(..0, own.map(|entry| entries[entry].0.clone()));
+        error.frames.splice(..0, stacks.after(last).cloned());
+        // A library's filter is free to cut the frames of libraries, but not those of the program.
+        error.frames.retain(|frame| !(is_cut_by_library && is_other_librarys(frame)));
+        // A library that keeps an error may cut the frames in which it caught it, as trio does.
+        let own = error.frames.iter().position(|frame| !is_other_librarys(frame));
+        error.frames.drain(..own.unwrap_or(0));
         error
+    }
+}
+
+/// An error's stack after each of its events. The stacks share their inner parts.
+#[derive(Default)]
+struct Stacks<'a> {
+    /// Each is a frame, and the index of the entry under it.
+    entries: Vec<(&'a Frame, Option<usize>)>,
+    /// The outermost entry, by event.
+    outermost: Vec<Option<usize>>,
+}
+
+impl<'a> Stacks<'a> {
+    /// Adds the next event's stack, which is `added` above the stack of the event `under`.
+    fn push(&mut self, added: &'a [Frame], under: Option<usize>) {
+        let mut outermost = under.and_then(|event| self.outermost[event]);
+        for frame in added.iter().rev() {
+            self.entries.push((frame, outermost));
+            outermost = Some(self.entries.len() - 1);
+        }
+        self.outermost.push(outermost);
+    }
+
+    fn after(&self, event: Option<usize>) -> impl Iterator<Item = &'a Frame> {
+        let outermost = event.and_then(|event| self.outermost[event]);
+        let entries = std::iter::successors(outermost, |entry| self.entries[*entry].1);
+        entries.map(|entry| self.entries[entry].0)
     }
 }
 

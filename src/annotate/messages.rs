@@ -16,6 +16,8 @@ pub(super) fn read(trace: &mut Trace, kinds: &[StackKind], probe: Option<&str>) 
             let (stacks, words) = parse::read_message(&error.message, kinds);
             error.words = (!stacks.is_empty()).then(|| words.into_owned());
             error.embedded = stacks;
+            let in_notes = error.notes.iter().flat_map(|note| parse::read_note(note, kinds).0);
+            error.embedded.extend(in_notes);
         }
         pending.extend(error.cause.as_deref_mut().into_iter().chain(error.context.as_deref_mut()));
         pending.extend(&mut error.members);

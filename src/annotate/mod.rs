@@ -157,7 +157,8 @@ fn traces_of(record: &Record) -> Result<(Vec<Trace>, Reading), Failure> {
 /// Spares most traces a copy: every kind of stack names its files in quotes, or has a `loc(`.
 fn may_hold_stacks(trace: &Trace) -> bool {
     let signs = ["\"", ".py:", "loc(", "unknown:", "in user code"];
-    trace.walk().any(|error| signs.iter().any(|sign| error.message.contains(sign)))
+    let mut texts = trace.walk().flat_map(|error| error.notes.iter().chain([&error.message]));
+    texts.any(|text| signs.iter().any(|sign| text.contains(sign)))
 }
 
 /// A misspelt package would make its frames the user's, and so hide their leaks.

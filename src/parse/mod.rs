@@ -12,8 +12,8 @@ mod text;
 
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use embedded::read_message;
 pub use embedded::{autograph, embedded, mlir};
+pub(crate) use embedded::{read_message, read_note};
 pub use format::Format;
 pub use omission::Omission;
 pub use regex_format::{FrameOrder, RegexFormat, RegexFormatError};

@@ -1,7 +1,7 @@
 //! `allow`, `known` and `rewrites` excuse what they name, and nothing else.
 
 use crate::support::Project;
-use crate::table::{CALLS, TINY, TINY_MODES, Table, case, only, sabotaged};
+use crate::table::{CALLS, TINY, TINY_MODES, Table, case, only, quiet};
 
 /// Two ways in that lie outside the filter, the first of which flags itself.
 const ENTRANCES: &str = "
@@ -17,10 +17,6 @@ fn leaking(settings: &str) -> String {
         &format!("{TINY}{ENTRANCES}"),
         &format!("{CALLS}tiny.submit(outer)"),
     )
-}
-
-fn quiet(code: &str, settings: &str, program: &str) -> String {
-    case(&(only("quiet") + settings), &sabotaged(code), &format!("{CALLS}{program}"))
 }
 
 fn known(entry: &str) -> String {
@@ -157,5 +153,78 @@ fn what_differs_between_runs_needs_redact() {
             .replace("baseline = \"off\"", "baseline = false"),
         "",
     );
+    table.check();
+}
+
+#[test]
+fn a_known_entry_excuses_one_kind_of_breach() {
+    let suffix = "error.args = (f'{error} (see the FAQ)',)";
+    let retyped = format!("{suffix}\nerror.__class__ = Unfiltered");
+    let program = "class Own(Exception): pass\nValueError = Own\ntiny.run(outer)";
+    let (any, gained) = ("rule = 'identity'", "rule = 'identity', says = 'gained text'");
+    let mut table = Table::new();
+    for (name, code, entry, rules) in [
+        ("suffix", suffix, any, ""),
+        ("suffix and type", &retyped, any, "identity"),
+        ("named", suffix, gained, ""),
+        ("named, and type", &retyped, gained, "identity"),
+        ("named, and replaced", "error.args = ('oops',)", gained, "identity known"),
+    ] {
+        table.add(name, &quiet(code, &known(entry), program), rules);
+    }
+    table.check();
+}
+
+#[test]
+fn an_optional_note_may_be_missing_but_not_doubled() {
+    let mut table = Table::new();
+    for (name, code, rules) in [
+        ("there", "pass", ""),
+        ("missing", "error.__notes__ = []", ""),
+        ("doubled", "error.add_note(NOTE)", "notes"),
+        ("another", "error.__notes__ = ['see the FAQ']", "notes"),
+    ] {
+        let case = quiet(code, "", "tiny.run(outer)").replace(
+            "note = \"tiny cut its frames\"",
+            "note = { text = 'tiny cut', optional = true }",
+        );
+        table.add(name, &case, rules);
+    }
+    table.check();
+}
+
+#[test]
+fn drop_add_and_shorten_admit_only_what_they_name() {
+    let cut = "edit(error, lambda s: s[1:])";
+    let added = "edit(error, lambda s: s + [entry_of('def made_up(): yield', 'page.html')])";
+    let short = "error.args = ('bad',)";
+    let mut table = Table::new();
+    for (name, code, rewrite, rules) in [
+        ("dropped", cut, "drop = 'outer'", ""),
+        ("another dropped", cut, "drop = 'middle'", "lost-frame"),
+        ("added", added, "add = '*.html'", ""),
+        ("another added", added, "add = '*.txt'", "extra-frame"),
+        ("shortened", short, "shorten = ' value$'", ""),
+        ("not shortened", "pass", "shorten = ' value$'", ""),
+        ("shortened more", short, "shorten = 'lue$'", "identity"),
+    ] {
+        let settings = format!("rewrites = [{{ {rewrite} }}]");
+        table.add(name, &quiet(code, &settings, "tiny.run(outer)"), rules);
+    }
+    table.check();
+}
+
+/// Before Python 3.11, JAX says in a cause what it later says in a note.
+#[test]
+fn a_cause_with_no_frames_may_stand_for_the_promised_note() {
+    let in_cause = "error.__notes__ = []\nsaid = Unfiltered(NOTE)\n";
+    let program = "def task(): raise KeyError(1) from OSError(2)\ntiny.run(task)";
+    let mut table = Table::new();
+    for (name, code, rules) in [
+        ("above the old cause", "said.__cause__, error.__cause__ = error.__cause__, said", ""),
+        ("in place of the old cause", "error.__cause__ = said", "chain"),
+    ] {
+        table.add(name, &quiet(&format!("{in_cause}{code}"), "", program), rules);
+    }
     table.check();
 }

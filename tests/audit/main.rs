@@ -8,7 +8,12 @@ mod excuses;
 mod honest;
 mod inject;
 mod jax;
+mod libraries;
+mod messages;
 mod new;
+mod owners;
+mod readings;
+mod runs;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::support::Project;
+use crate::support::{Project, Ran};
 
 /// A framework with a correct filter. `sabotage` is where a test breaks it.
 pub(crate) const TINY: &str = include_str!("tiny.py");
@@ -51,14 +51,31 @@ pub(crate) fn case(settings: &str, framework: &str, program: &str) -> String {
     )
 }
 
+/// As [`case`], for a program that needs no made-up framework.
+pub(crate) fn bare_case(settings: &str, program: &str) -> String {
+    format!("snapshot = false\nsource = '''\n{program}\n'''\n{settings}\n")
+}
+
+/// A case in the mode `quiet` of [`sabotaged`], whose program can use [`CALLS`].
+pub(crate) fn quiet(code: &str, settings: &str, program: &str) -> String {
+    case(&(only("quiet") + settings), &sabotaged(code), &format!("{CALLS}{program}"))
+}
+
 pub(crate) struct Table {
-    project: Project,
+    pub(crate) project: Project,
     expected: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Table {
     pub(crate) fn new() -> Table {
         Table { project: Project::new(), expected: BTreeMap::new() }
+    }
+
+    /// A table whose cases share these settings, which may name `packages`.
+    pub(crate) fn sharing(settings: &str) -> Table {
+        let table = Table::new();
+        table.project.write("cases/trytrace.toml", settings);
+        table
     }
 
     /// Adds a case, each of whose modes breaks exactly `rules`, which are separated by spaces.
@@ -70,8 +87,11 @@ impl Table {
     }
 
     #[track_caller]
-    pub(crate) fn check(&self) {
-        let ran = self.project.run("run --format json");
+    pub(crate) fn check(&self) -> Ran {
+        let ran = match self.project.has("cases/trytrace.toml") {
+            true => Ran::of(&mut self.project.command_with_packages("run --format json")),
+            false => self.project.run("run --format json"),
+        };
         let (mut wrong, mut seen) = (String::new(), BTreeSet::new());
         for test in ran.tests() {
             let name = test["test"].as_str().unwrap();
@@ -93,5 +113,6 @@ impl Table {
         }
         assert!(wrong.is_empty(), "{wrong}");
         assert!(seen.iter().eq(self.expected.keys()), "some cases did not run:\n{}", ran.stderr);
+        ran
     }
 }

@@ -3,11 +3,13 @@
 //! The traceback has only the generated code of a converted function, so the message is the one
 //! place where a reader finds that function.
 
+use std::sync::Arc;
+
 use super::Audit;
 use super::fault::{Culprit, Fault, FrameFault};
 use crate::finding::Rule;
 use crate::frameworks::autograph::{converted_function, named_error};
-use crate::trace::{Class, Frame, Trace};
+use crate::trace::{Class, Frame, Site, SiteLine, Trace};
 
 impl<'a> Audit<'a> {
     /// `path` are the printed errors that stand for `meant`.
@@ -40,15 +42,20 @@ impl<'a> Audit<'a> {
                 None => {}
             }
         }
-        let mut rest = &raised[..];
+        let (mut rest, is_complete) = (&raised[..], lost.culprits.is_empty());
         for (index, frame) in listed.iter().enumerate().filter(|(_, at)| at.class == Class::User) {
             // A lambda in a converted function is listed under the name of that function.
             let is_call = |call: &Frame| stands_for(frame, call) || is_lambda(call);
             let at = rest.iter().position(is_call);
             rest = &rest[at.map_or(0, |at| at + 1)..];
-            if at.is_none() && lost.culprits.is_empty() {
+            if at.is_none() && is_complete {
                 let complaint = "is not where the calls were made".to_owned();
                 extra.culprits.push(Culprit { seen: Some(index), base: None, complaint });
+            }
+            let has_line = |site: &Arc<Site>| matches!(site.line, SiteLine::Text(_));
+            if !frame.source_printed() && frame.site.as_ref().is_some_and(has_line) {
+                let complaint = "is printed without its source".to_owned();
+                lost.culprits.push(Culprit { seen: Some(index), base: None, complaint });
             }
         }
         let faults = [lost, extra].into_iter().filter(|fault| !fault.culprits.is_empty());

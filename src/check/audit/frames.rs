@@ -134,15 +134,11 @@ impl<'a> Audit<'a> {
         let file = if frame.class == Class::Generated { None } else { frame.file.as_deref() };
         Key {
             file: normalised(file.unwrap_or_default().into()),
-            function: match frame.function_name() {
-                // pytest's long style does not name these, so one cannot be told from another.
-                "<lambda>" | "<genexpr>" | "<listcomp>" | "<setcomp>" | "<dictcomp>"
-                | "<module>"
-                    if self.readings.iter().any(|reading| reading.is_pytest()) =>
-                {
-                    "".into()
-                }
-                name => normalised(plain_rust_path(name)),
+            function: match frame.class {
+                // pytest's long style names only a `def`, and no lambda, class body or `exec`. The
+                // line still tells frames apart, and `location` holds a name against the file.
+                Class::User if self.readings.iter().any(|it| it.is_pytest()) => "".into(),
+                _ => normalised(plain_rust_path(frame.function_name())),
             },
             // A framework may take another path through its own functions when it filters.
             line: frame.line.filter(|_| matches!(frame.class, Class::User | Class::Runtime)),

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use super::fault::Breach;
 use super::{Audit, Pair, has_internal_frames};
-use crate::annotate::Reading;
+use crate::annotate::{Reading, Witness};
 use crate::case::Rewrite;
 use crate::check::snapshot::difference;
 use crate::check::visible::{own_words, without_overflow};
 use crate::finding::{Finding, Rule};
 use crate::frameworks::autograph::{after_type, named_error, wrapped_error};
-use crate::parse::unescape;
+use crate::parse::{read_note, unescape};
 use crate::pattern::Text;
 use crate::trace::Trace;
 
@@ -83,8 +83,7 @@ impl Audit<'_> {
             words = format!("{own}{after}");
         }
         if self.notes_are_in_message() {
-            words =
-                [&words].into_iter().chain(&error.notes).flat_map(|text| [text, "\n"]).collect();
+            words.extend(error.notes.iter().map(|note| format!("\n{}", self.note_words(note))));
         }
         if self.readings_differ() {
             // Rich marks a note, and pytest and Rich both indent as they like.
@@ -94,14 +93,32 @@ impl Audit<'_> {
         self.normaliser.between_runs(&words).trim_end().to_owned()
     }
 
+    /// A note without the stacks in it, which the rules about frames answer for.
+    pub(super) fn note_words(&self, note: &str) -> String {
+        self.normaliser.between_runs(&read_note(note, self.stack_kinds).1).into_owned()
+    }
+
     /// An error, and what it has become although no rewrite allows it.
     fn wrong_type<'t>(&self, pair: &Pair<'t>) -> Option<(&'t Trace, &'t Trace)> {
         let changed = pair.base.and_then(|base| self.changed_type(base, pair.seen));
         changed.or_else(|| {
-            // A wrapper names the error that it replaced, so a wrong one shows even in both runs.
+            // AutoGraph's message names the error that it replaced, so a wrong type shows even if
+            // both runs have it.
             let (wrapped, _) = wrapped_error(pair.seen)?;
-            let is_right = pair.seen.has_type(wrapped.kind.as_deref()?)
-                || self.may_become_in_steps(wrapped, pair.seen)
+            let name = wrapped.kind.as_deref()?;
+            // The message has only the type's plain name. The witness has its module too, and knows
+            // how often the error was replaced in the run that it saw.
+            let is_witnessed = |witness: &&Witness| {
+                pair.depth == 0
+                    && witness.meant.has_type(name)
+                    && pair.base.is_none_or(|base| self.is_same_type(base, pair.seen))
+            };
+            let (first, steps) = match self.witness.filter(is_witnessed) {
+                Some(witness) => (&witness.meant, witness.replacements),
+                None => (wrapped, usize::MAX),
+            };
+            let is_right = pair.seen.has_type(name)
+                || self.may_become_in_steps(first, pair.seen, steps)
                 || only_quotes(pair.base.unwrap_or(pair.seen));
             (!is_right).then_some((wrapped, pair.seen))
         })
@@ -149,17 +166,19 @@ impl Audit<'_> {
         types.iter().any(|to| to.names_type_of(now))
     }
 
-    /// Each boundary that an error crosses rewrites it again, while its message names the first type.
-    fn may_become_in_steps(&self, first: &Trace, now: &Trace) -> bool {
+    /// Each `tf.function` that an error leaves replaces it again, and its message still names the
+    /// first type. So up to `steps` rewrites may follow one another.
+    fn may_become_in_steps(&self, first: &Trace, now: &Trace, steps: usize) -> bool {
         let mut tried = HashSet::new();
-        let mut pending = self.new_types(first);
-        while let Some(to) = pending.pop() {
-            if to.names_type_of(now) {
+        let mut types = self.new_types(first);
+        for _ in 0..steps.clamp(1, self.promises.rewrites.len().max(1)) {
+            if types.iter().any(|to| to.names_type_of(now)) {
                 return true;
             }
-            if let Some(name) = to.as_literal().filter(|name| tried.insert(*name)) {
-                pending.extend(self.new_types(&Trace::new(name, "", Vec::new())));
-            }
+            let names = types.iter().filter_map(|to| to.as_literal());
+            let untried = names.filter(|name| tried.insert(*name));
+            types =
+                untried.flat_map(|name| self.new_types(&Trace::new(name, "", vec![]))).collect();
         }
         false
     }

@@ -18,10 +18,10 @@ mod wrapping;
 
 use super::normalise::Normaliser;
 use super::visible::without_overflow;
-use crate::annotate::{Reading, Run};
+use crate::annotate::{Reading, Run, Witness};
 use crate::case::{Filter, Promises, Settings};
 use crate::finding::{Finding, Rule};
-use crate::trace::{Class, Frame, Trace};
+use crate::trace::{Class, Frame, StackKind, Trace};
 use fault::{Breach, Fault};
 
 pub(crate) use known::Uses;
@@ -37,11 +37,15 @@ pub(super) struct Side<'a> {
 struct Audit<'a> {
     promises: &'a Promises,
     normaliser: &'a Normaliser<'a>,
+    /// The kinds of stack that are read in messages and notes.
+    stack_kinds: &'a [StackKind],
     /// The mode hides flagged frames, so the user's own flagged ones may go.
     honours_flags: bool,
     /// How the mode's traces were read, and the baseline's.
     readings: [&'a Reading; 2],
     top: &'a Trace,
+    /// What the witness saw of the last error, in the baseline's run if there is one.
+    witness: Option<&'a Witness>,
     /// With no baseline, the frames that the error on top passed through.
     raised: Option<&'a [Frame]>,
     faults: Vec<Fault<'a>>,
@@ -74,10 +78,12 @@ pub(super) fn audit(
     let mut audit = Audit {
         promises: &settings.promises,
         normaliser: &Normaliser::new(settings, &seen.run.project),
+        stack_kinds: &settings.classes.stacks,
         honours_flags: settings.filter == Some(Filter::Tracebackhide)
             || seen.run.reading.is_pytest(),
         readings: [&seen.run.reading, &unfiltered.run.reading],
         top,
+        witness,
         raised: witness.filter(|_| base.is_none()).map(|witness| &witness.meant.frames[..]),
         faults: Vec::new(),
     };
@@ -95,9 +101,10 @@ pub(super) fn audit(
     if let Some(witness) = witness.filter(|_| seen.run.is_live()) {
         audit.against_witness(&witness.meant, top, base.and_then(|base| base.traces.last()));
     }
-    audit.whole_runs(seen, base, witness, settings.has_no_framework);
+    audit.whole_runs(seen, base, settings.has_no_framework);
 
-    let frames = unfiltered.traces.iter().flat_map(Trace::all_frames);
+    // JAX flags its frames only in the mode's own run.
+    let frames = unfiltered.traces.iter().chain(&seen.run.traces).flat_map(Trace::all_frames);
     let flagged: Vec<&Frame> = frames.filter(|frame| frame.hidden && audit.honours_flags).collect();
     uses.excuse(&mut audit.faults, &flagged);
     let baseline = base.map(|base| base.mode);

@@ -23,8 +23,7 @@ impl Audit<'_> {
                 .iter()
                 .map(|note| copies_in(note, additions.note.unwrap_or_default()))
                 .sum();
-            let own: Vec<String> =
-                own.iter().map(|note| self.normaliser.between_runs(note).into_owned()).collect();
+            let own: Vec<String> = own.iter().map(|note| self.note_words(note)).collect();
             (copies, own)
         };
         let (copies_before, before) = split(&mut base.notes.iter().take(apart(base)));

@@ -49,12 +49,15 @@ impl<'a> Audit<'a> {
         &mut self,
         seen: &Side<'_>,
         base: Option<&Side<'_>>,
-        witness: Option<&Witness>,
         has_no_framework: bool,
     ) {
+        let witness = self.witness;
         let unexercised = match base {
             Some(base) => {
-                self.still_filtered(base, witness).or_else(|| self.nothing_to_cut(seen, base))
+                // A reference filter has no switch to fail, and trio always cuts one frame of its own.
+                let has_switch = !std::ptr::eq(seen.run, base.run);
+                self.still_filtered(base, witness.filter(|_| has_switch))
+                    .or_else(|| self.nothing_to_cut(seen, base))
             }
             None => witness.and_then(outside_framework),
         };
@@ -141,12 +144,11 @@ fn is_bare_internal(frame: &Frame) -> bool {
 }
 
 fn outside_framework(witness: &Witness) -> Option<Finding> {
-    let mut frames = witness.meant.all_frames().chain(&witness.passed);
     let headline = "the error passed through no internal frame, so this tests no filter";
     let rows = witness.passed.iter().map(|frame| Row::frame(Sign::Context, frame));
     let finding = Finding::new(Rule::Unexercised, headline).showing(abridged(rows.collect()));
     let help = "raise the error under the framework, and check that `internal` names the framework";
-    frames.all(|frame| frame.class != Class::Internal).then(|| finding.helping(help))
+    (!witness.has_met_framework).then(|| finding.helping(help))
 }
 
 fn cycle(seen: &Side<'_>, base: &Side<'_>) -> Option<Finding> {

@@ -34,7 +34,9 @@ pub(super) fn disagreement_with_file(frame: &Frame) -> Option<String> {
     let (scopes, function) = (site.scopes.as_ref()?, frame.function.as_deref()?);
     let unqualified = function.rsplit('.').next().unwrap_or(function);
     // Python normalises the Unicode in names, and the file is read as it is spelled.
-    let agrees = scopes.iter().any(|scope| scope == unqualified || !scope.is_ascii());
+    let agrees = scopes.iter().any(|scope| scope == unqualified || !scope.is_ascii())
+        // A function starts at its decorators, which is where Hypothesis puts its wrapper's frame.
+        || text.starts_with('@');
     (!agrees).then(|| match scopes.last() {
         Some(scope) => format!("is at line {line}, which belongs to `{scope}`"),
         None => format!("is at line {line}, which holds no code"),

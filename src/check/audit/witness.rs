@@ -4,7 +4,7 @@
 //! still finds the user's frames in order and at their lines, the type, the message, the notes and
 //! the chain.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::align::Key;
 use super::fault::{Breach, Culprit, Fault, FrameFault};
@@ -37,6 +37,28 @@ struct Shown<'a> {
     is_taken: bool,
 }
 
+struct Loss<'a> {
+    fault: Fault<'a>,
+    /// How many links lie between the error that was meant and the one that has the loss.
+    depth: usize,
+}
+
+impl Loss<'_> {
+    /// Whether a finding of the comparison with the baseline, under `rule`, is about this loss.
+    fn is_told_by(&self, rule: Rule) -> bool {
+        match (rule, self.fault.rule()) {
+            (Rule::Leak | Rule::ChainLeak | Rule::Cycle, _) => false,
+            (Rule::Chain, Rule::Identity) => false,
+            // A link that is gone explains what is lost further down, but not what the meant error
+            // itself has lost. Keras raises `from` an error in a loss function, and erases that cause.
+            (Rule::Chain | Rule::Original, lost) if self.depth > 0 || lost == rule => true,
+            // In text, a note or a quoted cause is part of the message.
+            (Rule::Identity, Rule::Chain | Rule::Notes) => true,
+            (told, lost) => told == lost || (told.is_about_frames() && lost.is_about_frames()),
+        }
+    }
+}
+
 fn links_of(error: &Trace) -> impl Iterator<Item = (&'static str, &Trace)> {
     let earlier = [("cause", &error.cause), ("context", &error.context)];
     let earlier = earlier.into_iter().filter_map(|(name, link)| Some((name, link.as_deref()?)));
@@ -57,47 +79,35 @@ impl<'a> Audit<'a> {
         baseline: Option<&'a Trace>,
     ) {
         let compared = std::mem::take(&mut self.faults);
-        let mut losses_in = |trace| {
-            self.losses(meant, trace);
-            std::mem::take(&mut self.faults)
-        };
-        let losses = losses_in(top);
+        let losses = self.losses(meant, top);
         // No comparison of two runs shows a loss that both have.
-        let shared: Vec<String> = baseline
-            .filter(|_| !losses.is_empty())
-            .map(losses_in)
-            .iter()
-            .flatten()
-            .map(Fault::headline)
-            .collect();
-        let is_told = |loss: &Fault<'_>| {
-            let is_shared = shared.contains(&loss.headline());
-            compared.iter().any(|told| match (told.rule(), loss.rule()) {
-                _ if is_shared || baseline.is_none() => told.headline() == loss.headline(),
-                (Rule::Leak | Rule::ChainLeak | Rule::Cycle, _) => false,
-                (Rule::Chain, Rule::Identity) => false,
-                (Rule::Chain | Rule::Original, _) | (Rule::Identity, Rule::Chain | Rule::Notes) => {
-                    true
-                }
-                (told, lost) => told == lost || (told.is_about_frames() && lost.is_about_frames()),
-            })
+        let in_baseline = baseline.filter(|_| !losses.is_empty()).map(|it| self.losses(meant, it));
+        let shared: HashSet<String> =
+            in_baseline.iter().flatten().map(|loss| loss.fault.headline()).collect();
+        let told: HashSet<String> = compared.iter().map(Fault::headline).collect();
+        let rules: Vec<Rule> = compared.iter().map(Fault::rule).collect();
+        let is_new = |loss: &Loss<'_>| {
+            let headline = loss.fault.headline();
+            match baseline.is_none() || shared.contains(&headline) {
+                true => !told.contains(&headline),
+                false => !rules.iter().any(|rule| loss.is_told_by(*rule)),
+            }
         };
-        let new: Vec<Fault<'a>> = losses.into_iter().filter(|loss| !is_told(loss)).collect();
         self.faults = compared;
-        self.faults.extend(new);
+        self.faults.extend(losses.into_iter().filter(is_new).map(|loss| loss.fault));
     }
 
-    fn losses(&mut self, meant: &'a Trace, top: &'a Trace) {
+    /// What a reader of `top` does not find of `meant`. `self.faults` has to be empty, and stays so.
+    fn losses(&mut self, meant: &'a Trace, top: &'a Trace) -> Vec<Loss<'a>> {
+        let mut losses = Vec::new();
         let mut printed = Printed { errors: Vec::new(), by_text: HashMap::new() };
-        let mut pending = std::collections::VecDeque::from([(top, None)]);
+        let mut pending = VecDeque::from([(top, None)]);
         while let Some((error, above)) = pending.pop_front() {
             let index = printed.errors.len();
             pending.extend(links_of(error).map(|(name, link)| (link, Some((index, name)))));
             let words = squeezed(&self.words(error));
-            let all = [&error.message].into_iter().chain(&error.notes);
-            let text = all.fold(words.clone(), |text, more| {
-                text + &squeezed(&self.normaliser.between_runs(more))
-            });
+            let mut text = words.clone() + &squeezed(&self.normaliser.between_runs(&error.message));
+            text.extend(error.notes.iter().map(|note| squeezed(&self.note_words(note))));
             printed.by_text.entry(words).or_default().push(index);
             printed.errors.push(Shown { error, text, above, is_taken: false });
         }
@@ -108,7 +118,8 @@ impl<'a> Audit<'a> {
                 if let Some((_, name)) = under {
                     let headline = format!("a {name} of {subject} is gone: {}", meant.summary());
                     let row = Row::new(Sign::Missing, meant.summary());
-                    self.report(Breach::Lost, Finding::new(Rule::Chain, headline).showing([row]));
+                    let finding = Finding::new(Rule::Chain, headline).showing([row]);
+                    losses.push(Loss { fault: Fault::Whole(Breach::Lost, finding), depth });
                 }
                 continue;
             };
@@ -120,6 +131,7 @@ impl<'a> Audit<'a> {
             self.frame_losses(meant, &own, &errors);
             self.converted_calls(meant, &own, &errors);
             self.named_callers(meant, &own, &errors);
+            losses.extend(self.faults.drain(..).map(|fault| Loss { fault, depth }));
             printed.errors[index].is_taken = true;
             let links: Vec<_> = links_of(meant).collect();
             pending.extend(
@@ -129,6 +141,7 @@ impl<'a> Audit<'a> {
                     .map(|(name, link)| (link, own.clone(), depth + 1, Some((index, name)))),
             );
         }
+        losses
     }
 
     /// The printed error that stands for `meant`, which was raised as the `under` of another.
@@ -220,7 +233,7 @@ impl<'a> Audit<'a> {
             self.report(Breach::Lost, Finding::new(Rule::Identity, headline).showing(rows));
         }
         let is_lost = |note: &&String| {
-            let text = squeezed(&self.normaliser.between_runs(note));
+            let text = squeezed(&self.note_words(note));
             !self.promises.additions().is_promised(note)
                 && !path.iter().any(|shown| shown.text.contains(&text))
         };
@@ -281,7 +294,7 @@ impl<'a> Audit<'a> {
             PYTHON.has_file(file) && disagreement_with_file(frame).is_none()
         };
         let mut places: HashMap<Key<'_>, Vec<usize>> = HashMap::new();
-        let mut files = std::collections::HashSet::new();
+        let mut files = HashSet::new();
         for (at, frame) in frames_read(path).enumerate() {
             places.entry(self.key(frame)).or_default().push(at);
             files.insert(&frame.file);

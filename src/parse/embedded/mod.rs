@@ -57,6 +57,12 @@ pub(crate) fn read_message<'m>(
     (stacks, words)
 }
 
+/// As [`read_message`], for a note. Python libraries quote stacks in notes, and compilers do not.
+pub(crate) fn read_note<'n>(note: &'n str, kinds: &[StackKind]) -> (Vec<Trace>, Cow<'n, str>) {
+    let quoted = kinds.iter().filter(|kind| !StackKind::OF_COMPILERS.contains(kind));
+    read_message(note, &quoted.copied().collect::<Vec<_>>())
+}
+
 fn extract_locations(text: &str) -> Option<(Vec<Trace>, String)> {
     let found = mlir::parse(text);
     (!found.is_empty()).then(|| (found, mlir::replace_locations(text, PLACEHOLDER)))
