@@ -14,7 +14,7 @@ import types
 
 from .errors import PROBE_FOLDER, foreign_module, place_of
 from .hiding import FLAG
-from .tracing import Calls
+from .raising import Calls
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 # How many frames above a callback tell one call from another.
 MAX_DEPTH = 200
 MAX_CALLS = 20_000
-# What AutoGraph puts before the first statement of a function that it has converted.
-CONVERTED_PREAMBLE = ("with ag__.FunctionScope(", "do_return =", "retval_ =", '"', "'")
 
 
 class TwoArgumentError(Exception):
@@ -57,6 +55,22 @@ def make_error(kind: str) -> BaseException:
             error.add_note("injected note")
     error.__context__ = sys.exc_info()[1]
     return error
+
+
+def is_autograph_preamble(frame: types.FrameType) -> bool:
+    """Whether a converted function is at a line that stands for none of the user's statements."""
+    file, line = frame.f_code.co_filename, frame.f_lineno
+    if "__autograph_generated_file" not in file or frame.f_code.co_name == "<lambda>":
+        return False
+    caller = frame.f_back
+    while caller is not None:
+        if caller.f_code.co_name == "converted_call":
+            origins = getattr(caller.f_locals.get("converted_f"), "ag_source_map", {})
+            lines = {place.lineno for place in origins if place.filename == file}
+            if lines:
+                return line not in lines or "ag__.FunctionScope(" in linecache.getline(file, line)
+        caller = caller.f_back
+    return False
 
 
 def folder_of(path: str) -> str:
@@ -113,10 +127,8 @@ class Callbacks(Calls):
     def error_at(self, frame: types.FrameType) -> BaseException | None:
         if self.has_fired or self.target is None:
             return None
-        if "__autograph_generated_file" in frame.f_code.co_filename:
-            line = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
-            if line.startswith(CONVERTED_PREAMBLE):
-                return None
+        if is_autograph_preamble(frame):
+            return None
         self.has_fired = True
         return make_error(self.target["error"])
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from .errors import VERSION, Recorder
+from .monitor import Monitor, monitoring
 from .packages import roots_of
 from .sources import describe_files
+from .tracing import Tracer
+from .witness import notice, testimony
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
@@ -38,10 +41,9 @@ class Observation:
 
             self.callbacks = Callbacks(roots_of(request["packages"]), **injection)
         if request["witness"] or injection is not None:
-            from .tracing import watch
-            from .witness import notice
-
-            self.stop_watching = watch(notice if request["witness"] else None, self.callbacks)
+            watcher = Monitor if monitoring else Tracer
+            on_raise = notice if request["witness"] else None
+            self.stop_watching = watcher(on_raise, self.callbacks).stop
 
     def stop(self) -> None:
         if self.stop_watching is not None:
@@ -62,8 +64,6 @@ class Observation:
         if error is not None:
             live: Json = {}
             if request["witness"]:
-                from .witness import testimony
-
                 live["witness"] = testimony(error, spaces) if self.has_seen_all else []
             live["errors"] = self.recorder.errors(error, spaces)
             record.update(live=live, has_failed=True)

@@ -91,6 +91,15 @@ def prepare(request: Json, late_preload: list[str], main: types.ModuleType) -> J
     return None
 
 
+def compile_program(source: bytes, file: str, observation: Observation) -> types.CodeType:
+    if observation.callbacks is None or sys.version_info >= (3, 12):
+        return compile(source, file, "exec", dont_inherit=True)
+    from .announcing import announce_imports, compile_announcing
+
+    announce_imports(observation.callbacks.is_wanted)
+    return compile_announcing(source, file)
+
+
 def record(error: BaseException, observation: Observation) -> Json:
     """The part of the answer that tells of the error which ended the program."""
     if observation.request["audit"]:
@@ -115,7 +124,7 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
     if answer["failed"] is None:
         try:
             with open_file(request["program"], "rb") as file:
-                code = compile(file.read(), request["program"], "exec", dont_inherit=True)
+                code = compile_program(file.read(), request["program"], observation)
             exec(code, main.__dict__)
         except BaseException as error:
             observation.stop()

@@ -1,7 +1,7 @@
-"""Tells of each raise and each call in every thread, beside coverage.py or a debugger.
+"""Tells of each raise and each call through `sys.settrace`, which is all that Python 3.11 has.
 
-Python 3.12 has `sys.monitoring` for this. Before that there is only `sys.settrace`, which has room
-for one function in each thread, so ours passes every event on to the one that it displaces.
+That has room for one function in each thread. So ours passes every event on to the one that it
+displaces, which may be coverage.py's or a debugger's.
 """
 
 from __future__ import annotations
@@ -10,16 +10,16 @@ import _thread
 import sys
 import types
 
+from .raising import Calls, Trap, getframe
+
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from typing import Any
 
-    ErrorAt = Callable[[types.FrameType], "BaseException | None"]
-    OnRaise = Callable[[types.FrameType, BaseException, types.TracebackType], None]
+    from .raising import OnRaise
 
-gettrace, getframe = sys.gettrace, sys._getframe
-monitoring = getattr(sys, "monitoring", None)
+gettrace = sys.gettrace
 
 
 def settrace(function: Any, set_it: Any = sys.settrace) -> None:
@@ -30,103 +30,15 @@ def settrace(function: Any, set_it: Any = sys.settrace) -> None:
         set_it(function)
 
 
-class Calls:
-    """Hears of each function that starts, and may have it raise an error."""
-
-    def is_wanted(self, file: str) -> bool:
-        """Whether to hear of the functions in this file at all. The answer must not change."""
-        raise NotImplementedError
-
-    def started(self, frame: types.FrameType) -> bool:
-        """Whether to be asked for an error at each line of this frame."""
-        raise NotImplementedError
-
-    def error_at(self, frame: types.FrameType) -> BaseException | None:
-        """The error to raise in place of the frame's current line."""
-        raise NotImplementedError
-
-
-def watch(on_raise: OnRaise | None, calls: Calls | None) -> Callable[[], bool]:
-    """Starts to watch. The result stops it, and tells if this thread was watched to the end."""
-    return (Monitor if monitoring else Tracer)(on_raise, calls).stop
-
-
-class Raiser(map):  # type: ignore[type-arg]
-    """Raises its error when it is called with any arguments, and adds no frame to the traceback.
-
-    A Python function that raised would be the traceback's last frame, and the framework's filter
-    would see it. Here only built-in functions run: looking up `__call__` takes the next item, and
-    that throws the error into a generator which has already ended.
-    """
-
-    __call__ = property(next)
-
-    def __new__(cls, error: BaseException) -> Raiser:
-        ended = (nothing for nothing in range(0))
-        list(ended)
-        # The list gives up the error, or it would outlive a reference cycle that `cycle` looks for.
-        return super().__new__(cls, ended.throw, map(list.pop, [[error]]))
-
-
-class Trap:
-    """A trace function for one frame, which raises the error that `error_at` gives at a line."""
-
-    def __init__(self, error_at: ErrorAt, frame: types.FrameType) -> None:
-        self.error_at, self.frame = error_at, id(frame)
-
-    @property
-    def __call__(self) -> Any:
-        frame = getframe(1)
-        error = self.error_at(frame) if id(frame) == self.frame else None
-        return (lambda *event: None) if error is None else Raiser(error)
-
-
-class Monitor:
-    """Watches through `sys.monitoring`."""
-
-    def __init__(self, on_raise: OnRaise | None, calls: Calls | None) -> None:
-        assert monitoring is not None
-        self.monitoring = monitoring
-        self.tool = next(tool for tool in (4, 3, 5, 2, 1, 0) if monitoring.get_tool(tool) is None)
-        self.trapped: list[types.CodeType] = []
-        monitoring.use_tool_id(self.tool, "trytrace")
-        events = monitoring.events
-
-        def raised(code: types.CodeType, offset: int, error: BaseException) -> None:
-            if on_raise is not None and error.__traceback__ is not None:
-                on_raise(getframe(1), error, error.__traceback__)
-
-        def started(code: types.CodeType, offset: int) -> Any:
-            if calls is None or not calls.is_wanted(code.co_filename):
-                return monitoring.DISABLE
-            if calls.started(getframe(1)):
-                trap = Trap(calls.error_at, getframe(1))
-                monitoring.register_callback(self.tool, events.LINE, trap)
-                monitoring.set_local_events(self.tool, code, events.LINE)
-                self.trapped.append(code)
-            return None
-
-        monitoring.register_callback(self.tool, events.RAISE, raised)
-        monitoring.register_callback(self.tool, events.PY_START, started)
-        wanted = (events.RAISE if on_raise else 0) | (events.PY_START if calls else 0)
-        monitoring.set_events(self.tool, wanted)
-
-    def stop(self) -> bool:
-        self.monitoring.set_events(self.tool, 0)
-        for code in self.trapped:
-            self.monitoring.set_local_events(self.tool, code, 0)
-        self.monitoring.free_tool_id(self.tool)
-        return True
-
-
 class Tracer:
-    """Watches through `sys.settrace`."""
+    """Watches until `stop`, which tells whether its thread was watched to the end."""
 
     active: Tracer | None = None
     has_audit_hook = False
 
     def __init__(self, on_raise: OnRaise | None, calls: Calls | None) -> None:
         self.on_raise, self.calls = on_raise, calls
+        self.in_frame = self.listener()
         # Has `ours`, and `theirs` for the trace function that ours stands in for.
         self.thread = _thread._local()
         self.starter = _thread.get_ident()
@@ -183,28 +95,53 @@ class Tracer:
             self.passed_over.clear()
         self.passed_over = None
 
-    def function(self, theirs: Any) -> Any:
-        on_raise, calls, thread = self.on_raise, self.calls, self.thread
-        passed_over = set() if self.passed_over is None else self.passed_over
+    def listener(self, theirs: Any = None) -> Any:
+        """The trace function for one frame. It passes each event on to `theirs`."""
+        on_raise = self.on_raise
 
         def in_frame(frame: types.FrameType, event: str, arg: Any) -> Any:
+            nonlocal theirs
             if event == "exception" and on_raise is not None and arg[2] is not None:
                 on_raise(frame, arg[1], arg[2])
+            if theirs is not None:
+                theirs = theirs(frame, event, arg) or theirs
             return in_frame
+
+        return in_frame
+
+    def listen_to_running(self, frame: types.FrameType | None, has_theirs: bool) -> None:
+        """Takes in the frames that were running before, or whose function a debugger has set."""
+        for running in frames_from(frame):
+            theirs = running.f_trace if has_theirs else None
+            if getattr(theirs, "__code__", None) is not self.in_frame.__code__:
+                running.f_trace = self.listener(theirs)
+                running.f_trace_lines = theirs is not None
+
+    def error_at(self, frame: types.FrameType) -> BaseException | None:
+        error = self.calls.error_at(frame) if self.calls else None
+        if error is not None and self.on_raise is not None:
+            self.look_at_everything()
+            for innermost in sys._current_frames().values():
+                for running in frames_from(innermost):
+                    if running.f_trace is None:
+                        running.f_trace, running.f_trace_lines = self.in_frame, False
+        return error
+
+    def adopt(self, frame: types.FrameType | None) -> None:
+        """Takes in the frames of a thread that native code has started, which is now in `frame`."""
+        self.listen_to_running(frame, has_theirs=True)
+        if frame is not None and self.calls and self.calls.is_wanted(frame.f_code.co_filename):
+            if self.calls.started(frame):
+                frame.f_trace, frame.f_trace_opcodes = Trap(self.error_at, frame), True
+
+    def function(self, theirs: Any) -> Any:
+        """The trace function for a thread."""
+        on_raise, calls, thread, in_frame = self.on_raise, self.calls, self.thread, self.in_frame
+        passed_over = set() if self.passed_over is None else self.passed_over
 
         def alone(frame: types.FrameType, event: str, arg: Any) -> Any:
             frame.f_trace_lines = False
             return in_frame
-
-        def error_at(frame: types.FrameType) -> BaseException | None:
-            error = calls.error_at(frame) if calls else None
-            if error is not None and on_raise is not None:
-                self.look_at_everything()
-                for running in sys._current_frames().values():
-                    for each in frames_from(running):
-                        if each.f_trace is None:
-                            each.f_trace, each.f_trace_lines = in_frame, False
-            return error
 
         def waiting(frame: types.FrameType, event: str, arg: Any) -> Any:
             file = frame.f_globals.get("__file__")
@@ -230,17 +167,10 @@ class Tracer:
                     self.arm()
             if calls and calls.is_wanted(frame.f_code.co_filename) and is_start(frame):
                 if calls.started(frame):
-                    return Trap(error_at, frame)
+                    return Trap(self.error_at, frame)
             if local is None:
                 return alone(frame, event, arg) if on_raise else None
-
-            def in_both(frame: types.FrameType, event: str, arg: Any) -> Any:
-                nonlocal local
-                in_frame(frame, event, arg)
-                local = local(frame, event, arg) or local
-                return in_both
-
-            return in_both
+            return self.listener(local)
 
         # `stop` cannot reach other threads, so their function has to notice it and step aside.
         is_plain = theirs is None and calls is None and _thread.get_ident() == self.starter
@@ -275,14 +205,14 @@ def notice_event(event: str, args: tuple[Any, ...]) -> None:
         if not getattr(tracer.thread, "is_arming", False) and sys.getprofile() is None:
             sys.setprofile(arm_again)
     elif not hasattr(tracer.thread, "ours") and event != "sys.setprofile":
+        # First, since looking at a frame is an audit event too.
         tracer.arm()
+        tracer.adopt(getframe().f_back)
 
 
 def arm_again(frame: types.FrameType, event: str, arg: Any) -> None:
     sys.setprofile(None)
     tracer = Tracer.active
     if tracer is not None and gettrace() is not getattr(tracer.thread, "ours", tracer):
-        # A debugger steps through the frames that are already running.
-        for running in frames_from(frame) if gettrace() else ():
-            running.f_trace_lines = True
         tracer.arm()
+        tracer.listen_to_running(frame, has_theirs=tracer.thread.theirs is not None)

@@ -143,7 +143,7 @@ fn traces_of(record: &Record) -> Result<(Vec<Trace>, Reading), Failure> {
     }
     let flood =
         |over| Finding::new(Rule::Flood, format!("the exception is over the limit: it has {over}"));
-    let live = record.live.as_ref().map(|live| live.trace().map_err(flood)).transpose()?;
+    let live = record.live.as_ref().map(|live| live.trace()).transpose().map_err(flood)?;
     match (live.flatten(), record.printed.last()) {
         (Some(trace), _) => Ok((vec![trace], Reading::Live)),
         (None, Some(last)) => Ok((

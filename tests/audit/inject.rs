@@ -20,6 +20,17 @@ def forgiving(task):
 def threaded(task):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         return pool.submit(_call, task).result()
+def native(task):
+    import _thread
+    done, errors = _thread.allocate_lock(), []
+    def body():
+        try: task()
+        except Exception as error: errors.append(error)
+        done.release()
+    done.acquire()
+    _thread.start_new_thread(body, ())
+    done.acquire()
+    if errors: raise errors.pop()
 def drain(items):
     return list(items)
 def drive(coroutine):
@@ -77,7 +88,7 @@ fn every_kind_of_callback_fails_on_its_first_line_on_every_python() {
          def rows():\n    yield 1\n    yield 2\nasync def fetch():\n    first = 1\n\
          def work():\n    first = 1\n\
          tiny.unguarded(Job().method)\ntiny.drain(rows())\ntiny.drive(fetch())\ntiny.threaded(work)\n\
-         tiny.unguarded(lambda: 0)\nraise SystemExit(0)",
+         tiny.unguarded(lambda: 0)\ndef alone():\n    first = 1\ntiny.native(alone)\nraise SystemExit(0)",
     );
     for python in crate::support::pythons() {
         let mut command = project.command("audit --inject tour.py --internal tiny --format json");
@@ -88,7 +99,7 @@ fn every_kind_of_callback_fails_on_its_first_line_on_every_python() {
             assert_eq!(last["function"], line["route"]["callback"], "{python:?}");
             raised.insert(format!("{} {}", text(last, "/function"), last["line"]));
         }
-        let expected = ["<lambda> 18", "fetch 11", "method 5", "rows 8", "work 13"];
+        let expected = ["<lambda> 18", "alone 20", "fetch 11", "method 5", "rows 8", "work 13"];
         assert_eq!(raised, expected.map(String::from).into(), "{python:?}");
         assert_eq!(ran.rules(), ["leak"], "{python:?}");
     }
@@ -219,12 +230,16 @@ def branch():
     return 1.0  # here
 def converted(x):
     y = x + 1  # here
-    return y if x > 0 else x
+    def inner():
+        return y  # here
+    return tf.cond(x > 0, inner, lambda: x)
 def native(x):
     return x  # here
+def graph():
+    return tf.numpy_function(native, [1.0], tf.float32)  # here
 tf.cond(tf.constant(True), branch, lambda: 0.0)
 tf.function(converted)(tf.ones(()))
-tf.numpy_function(native, [1.0], tf.float32)
+tf.function(graph, autograph=False)()
 ";
     assert_same_as_by_hand("tensorflow", program);
 }

@@ -89,6 +89,14 @@ const DESIGNS: &[(&str, &str, &str, &str)] = &[
         "",
     ),
     (
+        "a debugger",
+        "try: task()\nexcept OSError as e: raise e from None",
+        "import io, pdb\ndef task():\n    said = io.StringIO()\n    \
+         pdb.Pdb(stdin=io.StringIO('p 6 * 7\\nnext\\ncontinue'), stdout=said, nosigint=True).set_trace()\n    \
+         a = 1\n    b = 2\n    assert '42' in said.getvalue()\n    leaf()",
+        "chain",
+    ),
+    (
         "a tracer of the user's",
         "try: task()\nexcept OSError as e: raise e from None",
         "import sys\nlines = []\ndef mine(frame, event, arg):\n    lines.append(frame.f_lineno)\n    return mine\n\
