@@ -17,6 +17,7 @@ mod unit;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::memo::Memo;
@@ -113,6 +114,9 @@ impl Builds {
         let own = own.and_then(|(_, value)| Some(value?.to_owned()));
         let standard = build.compiler.library_folder.as_deref();
         command.env(LIBRARY_PATH, build.report.library_path(&binary.profile_folder, standard, own));
+        if !session.is_foreground {
+            speed_up_backtraces(&mut command);
+        }
         command.args(job.args(scratch));
         let mut finished = process::run(command, job.program.timeout, scratch, session)?;
         finished.edit_output(|text| {
@@ -176,6 +180,20 @@ impl State {
             waiting.push(unit);
         }
         key
+    }
+}
+
+/// Where libc's debug symbols are installed, most of a run is the standard library unpacking them
+/// for its backtrace, a third of that in page faults. These settings have glibc's allocator take the
+/// memory in a few huge pages. They change nothing that a program prints.
+fn speed_up_backtraces(command: &mut Command) {
+    const VARIABLE: &str = "GLIBC_TUNABLES";
+    const SETTINGS: &str = "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1:\
+                            glibc.malloc.top_pad=16777216:glibc.malloc.mmap_threshold=33554432";
+    let is_set = std::env::var_os(VARIABLE).is_some()
+        || command.get_envs().any(|(name, _)| name == VARIABLE);
+    if !is_set && Path::new("/usr/lib/debug/.build-id").exists() {
+        command.env(VARIABLE, SETTINGS);
     }
 }
 

@@ -36,6 +36,16 @@ fn a_shared_library_from_the_build_script_is_found() {
 }
 
 #[test]
+fn the_allocator_s_settings_are_the_user_s_if_there_are_any() {
+    let case =
+        evaluating("std::env::var(\"GLIBC_TUNABLES\").unwrap()", "\"glibc.malloc.perturb=1\"");
+    let project = Project::with_case(&case);
+    Ran::of(building(&project, "run").env("GLIBC_TUNABLES", "glibc.malloc.perturb=1")).exits(0);
+    project.write("cases/case.toml", case + "\nenv.GLIBC_TUNABLES = 'glibc.malloc.perturb=1'");
+    build_and_run(&project, "run").exits(0);
+}
+
+#[test]
 fn a_rust_dylib_finds_the_standard_library() {
     let project = bank("[lib]\ncrate-type = ['dylib']");
     let mut command = building(&project, "run --update");

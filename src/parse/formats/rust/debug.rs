@@ -91,8 +91,8 @@ fn entry(text: &mut &str) -> Option<Frame> {
     let (name, mut rest) = match rest.strip_prefix('"') {
         // A name can hold quotes, as in `extern "C" fn()`.
         Some(rest) => {
-            let mut quotes = rest.match_indices('"').map(|(at, _)| (&rest[..at], &rest[at + 1..]));
-            quotes.find(|(_, after)| after.starts_with(", ") || after.starts_with(" }"))?
+            let quotes = rest.match_indices('"').map(|(at, _)| (&rest[..at], &rest[at + 1..]));
+            quotes.take(16).find(|(_, after)| after.starts_with(", ") || after.starts_with(" }"))?
         }
         None => ("", rest.strip_prefix("<unknown>")?),
     };
