@@ -55,7 +55,7 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     }
     let mut backtraces = backtraces(lines);
 
-    let mut errors: Vec<(Option<(Relation, usize)>, Trace, Option<Frame>)> = Vec::new();
+    let mut errors: Vec<(Option<(Relation, usize)>, Trace)> = Vec::new();
     // As in anyhow's reports, a backtrace is that of the whole chain, and so of its outermost error.
     let mut outermost = 0;
     for Printed { arrow, texts } in printed {
@@ -63,7 +63,7 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
             outermost = errors.len();
         }
         let mut texts = texts.into_iter().map(message::join);
-        errors.push((arrow, untyped(texts.next().unwrap_or_default()), None));
+        errors.push((arrow, untyped(texts.next().unwrap_or_default())));
         let own = errors.len() - 1;
         for text in texts {
             let number = text.strip_prefix("backtrace (").and_then(leading_number);
@@ -71,8 +71,8 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
             if let Some((number, ")")) = number {
                 let owner = if errors[outermost].1.frames.is_empty() { outermost } else { own };
                 errors[owner].1.frames = backtraces.remove(&number).unwrap_or_default();
-            } else if place.is_some() && errors[own].2.is_none() {
-                errors[own].2 = place;
+            } else if place.is_some() && errors[own].1.location.is_none() {
+                errors[own].1.location = place.map(Box::new);
             } else {
                 errors[own].1.notes.push(text);
             }
@@ -84,7 +84,8 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     }
 
     let mut trees: Vec<Tree> = Vec::new();
-    for (arrow, error, place) in errors {
+    for (arrow, mut error) in errors {
+        let place = error.location.take().map(|place| *place);
         let error = blaming(error, place);
         match arrow.zip(trees.last_mut()) {
             Some(((relation, column), tree)) => {
