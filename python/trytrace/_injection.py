@@ -102,5 +102,7 @@ def unreported(config: pytest.Config) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         for name in REPORTING_HOOKS:
             silent = plugins.subset_hook_caller(name, plugins.get_plugins())
-            patch.setattr(plugins.hook, name, silent)
+            # In pytest 8 these are two objects, and each remembers the hooks.
+            for hooks in (config.hook, plugins.hook):
+                patch.setattr(hooks, name, silent)
         yield

@@ -100,6 +100,8 @@ fn the_oldest_pytest_gives_the_same_verdicts() {
         (suite(EVERY_WAY), environment("pytest-8", &["pytest==8.0.0", "absl-py"]));
     Ran::of(&mut python_with(&project, &python, &format!("-m pytest {AUDIT}"))).exits(1);
     assert_eq!(verdicts(&project), VERDICTS);
+    let injecting = format!("-m pytest {AUDIT} --trytrace-inject");
+    Ran::of(&mut python_with(&project, &python, &injecting)).says(" routes").says("12 passed in");
 }
 
 const RUN: &str = "

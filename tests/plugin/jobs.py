@@ -16,7 +16,7 @@ def filtered(function):
             return function(*args)
         except Exception as error:
             if state.is_on:
-                error.__traceback__ = _without_own(error.__traceback__)
+                raise error.with_traceback(_without_own(error.__traceback__))  # noqa: B904
             raise
 
     return boundary
