@@ -16,7 +16,11 @@ from typing import Any
 Json = dict[str, Any]
 
 # Bound now, because a test may patch whatever it likes.
-encode, decode, getpid = json.JSONEncoder(ensure_ascii=False).encode, json.loads, os.getpid
+encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+decode, getpid = json.loads, os.getpid
+# Requests with no reply go out together, since waking the binary costs as much as a small test.
+# This is half of a pipe's room, so that writing seldom waits.
+BATCH_BYTES = 32_000
 
 
 class Error(Exception):
@@ -49,6 +53,7 @@ class Binary:
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self.path, self.owner, self.lock = find(), getpid(), threading.Lock()
         self.failure: str | None = None
+        self.unsent = bytearray()
         self.stderr = tempfile.TemporaryFile()
         pipe = subprocess.PIPE
         try:
@@ -73,14 +78,19 @@ class Binary:
     def tell(self, lines: bytes) -> None:
         """Sends requests that have no reply. The binary works on them while the tests go on."""
         with self.exchange():
-            self.requests.write(lines)
-            self.requests.flush()
+            self.unsent += lines
+            if len(self.unsent) > BATCH_BYTES:
+                self.send(b"")
+
+    def send(self, line: bytes) -> None:
+        self.requests.write(self.unsent + line)
+        self.requests.flush()
+        self.unsent.clear()
 
     def ask(self, kind: str, request: Json) -> Json:
         line = line_of(kind, request)
         with self.exchange():
-            self.requests.write(line)
-            self.requests.flush()
+            self.send(line)
             reply: Json = decode(self.replies.readline())
         if "error" in reply:
             raise Error(reply["error"])
@@ -118,8 +128,8 @@ class Binary:
         if self.owner != getpid():
             return
         # A child that a test has forked may hold the pipe open, so its end would not be noticed.
-        with contextlib.suppress(Error):
-            self.tell(b'"quit"\n')
+        with contextlib.suppress(Error), self.exchange():
+            self.send(b'"quit"\n')
         for file in (self.requests, self.replies, self.stderr):
             with contextlib.suppress(OSError):
                 file.close()

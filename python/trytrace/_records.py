@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Sequence
 from os import stat
@@ -47,6 +48,7 @@ class Records:
         return record
 
 
+@functools.cache
 def own_places(test_file: str) -> list[str]:
     """What is the user's even inside the framework's folder, as `numpy/linalg/tests` is."""
     folder, name = os.path.split(test_file)

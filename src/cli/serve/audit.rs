@@ -128,11 +128,7 @@ impl Audit {
             Failure::Program(finding) => finding,
             Failure::Harness(problem) => unsure(problem),
         })?;
-        let witnessed =
-            run.witness.iter_mut().flat_map(|it| [&mut it.meant.frames, &mut it.passed]);
-        for frames in run.traces.iter_mut().map(|trace| &mut trace.frames).chain(witnessed) {
-            frames.drain(..runners_part(frames, &seen.record.roots.own, seen.function.as_deref()));
-        }
+        start_at_test(&mut run, &seen.record.roots.own, seen.function.as_deref());
         Ok(run)
     }
 
@@ -219,14 +215,19 @@ fn identity(test: &str) -> Identity {
     Identity::new(Path::new(""), test, Path::new(""), None)
 }
 
-/// How many frames lie above the test's code: those down to its `function`, such as a decorator's,
-/// or else a first frame that is not the user's, such as that of `assertRaises(KeyError, load)`.
-fn runners_part(frames: &[Frame], own: &[PathBuf], function: Option<&str>) -> usize {
+/// Cuts the frames above the test's code: those down to its `function`, such as a decorator's, or
+/// else a first frame that is not the user's, such as that of `assertRaises(KeyError, load)`.
+fn start_at_test(run: &mut Run, own: &[PathBuf], function: Option<&str>) {
     let is_own = |frame: &Frame| {
         let path = Path::new(frame.site.as_ref().map_or("", |site| &site.path));
         own.iter().any(|own| path.starts_with(own))
     };
     let is_test = |frame: &Frame| is_own(frame) && frame.function.as_deref() == function;
-    let is_foreign = !own.is_empty() && frames.first().is_some_and(|first| !is_own(first));
-    frames.iter().position(is_test).unwrap_or(usize::from(is_foreign))
+    let name = |frame: &Frame| (frame.file.clone(), frame.function.clone());
+    let runner = run.trace().frames.first().filter(|it| !own.is_empty() && !is_own(it)).map(name);
+    let witnessed = run.witness.iter_mut().flat_map(|it| [&mut it.meant.frames, &mut it.passed]);
+    for frames in run.traces.iter_mut().map(|trace| &mut trace.frames).chain(witnessed) {
+        let has_runner = runner.is_some() && frames.first().map(name) == runner;
+        frames.drain(..frames.iter().position(is_test).unwrap_or(has_runner.into()));
+    }
 }
