@@ -6,7 +6,17 @@ import tomllib
 from pathlib import Path
 
 import rust_suites
-from workshop import CORES, REPOSITORY, Command, Measure, Workshop, measure, run, show_against_first, write
+from workshop import (
+    CORES,
+    REPOSITORY,
+    Command,
+    Measure,
+    Workshop,
+    measure,
+    run,
+    show_against_first,
+    write,
+)
 
 MODES = ["tracebackhide", "remove_frames", "quiet_remove_frames"]
 

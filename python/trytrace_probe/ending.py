@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import atexit
 import os
-import signal
 import sys
 
 from .errors import entries_of
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:
+    import signal
     import types
     from typing import Any, NoReturn
+else:
+    # The wrappers in `signal` look up enums, which has each fork copy dozens of pages.
+    import _signal as signal
+
+__all__ = ["exit_now", "leave", "leave_quickly", "run_exit_handlers", "signal"]
 
 # Bound now, because the program may patch whatever it likes.
 exit_now, run_exit_handlers = os._exit, atexit._run_exitfuncs

@@ -43,14 +43,14 @@ def names_of(kind: type) -> Json:
     }
 
 
-def foreign_module(frame: types.FrameType) -> str | None:
+def foreign_module(frame: types.FrameType, code: types.CodeType | None = None) -> str | None:
     """The name of the frame's module, if its code is not from that module's file.
 
     Cython names `numpy/random/mtrand.pyx`, `exec` names `<string>`, and Hypothesis gives its
     wrapper the file of the user's test. None of these says whose the frame is.
     """
-    space = frame.f_globals
-    return None if space.get("__file__") == frame.f_code.co_filename else space.get("__name__")
+    space, code = frame.f_globals, code or frame.f_code
+    return None if space.get("__file__") == code.co_filename else space.get("__name__")
 
 
 def place_of(code: types.CodeType, line: int | None, module: str | None) -> Json:
@@ -151,9 +151,10 @@ class Recorder:
         frames = []
         for entry in entries:
             frame = entry.tb_frame
-            self.held[id(frame)] = {"object": "frame", "function": frame.f_code.co_name}
-            files[frame.f_code.co_filename] = frame.f_globals
-            recorded = place_of(frame.f_code, entry.tb_lineno, foreign_module(frame))
+            code = frame.f_code
+            self.held[id(frame)] = {"object": "frame", "function": code.co_name}
+            files[code.co_filename] = frame.f_globals
+            recorded = place_of(code, entry.tb_lineno, foreign_module(frame, code))
             line, column = position_of(entry)
             if line is not None and line != entry.tb_lineno:
                 recorded["instruction_line"] = line

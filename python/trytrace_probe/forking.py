@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import atexit
 import os
-import signal
 import stat
 import sys
 import time
 
-from .ending import exit_now, run_exit_handlers
+from .ending import exit_now, run_exit_handlers, signal
 
 TYPE_CHECKING = False  # Importing `typing` would add to the start of every interpreter.
 if TYPE_CHECKING:

@@ -113,7 +113,7 @@ def record(error: BaseException, observation: Observation) -> Json:
 
 def run(folder: str, late_preload: list[str]) -> NoReturn:
     pid = getpid()
-    with open_file(os.path.join(folder, "request.json"), "rb") as file:
+    with open_file(os.path.join(folder, "request.json"), "rb", 0) as file:
         request = json.loads(file.read())
     imported_before = set(sys.modules) if request["watch"] else None
     reads.forget()
@@ -123,7 +123,7 @@ def run(folder: str, late_preload: list[str]) -> NoReturn:
     uncaught = None
     if answer["failed"] is None:
         try:
-            with open_file(request["program"], "rb") as file:
+            with open_file(request["program"], "rb", 0) as file:
                 code = compile_program(file.read(), request["program"], observation)
             exec(code, main.__dict__)
         except BaseException as error:

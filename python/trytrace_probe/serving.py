@@ -8,11 +8,10 @@ import importlib.util
 import json
 import os
 import select
-import signal
 import sys
 
 from . import injection, witness  # noqa: F401 (so that no run has to import them)
-from .ending import exit_now, run_exit_handlers
+from .ending import exit_now, run_exit_handlers, signal
 from .forking import Inheritance
 from .observation import Observation
 from .packages import replaceable_modules, skip_bytecode_of_fresh_files
@@ -26,13 +25,23 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 
+# Python 3.11 rewrites a function's bytecode at its eighth call, and a fork would copy that page.
+REHEARSALS = 9
+
+
 def rehearse() -> None:
-    """Does once what Python would otherwise set up anew in every child, such as its AST types."""
+    """Does what Python would otherwise set up anew in every child, such as its AST types."""
     try:
         exec(compile(b"def f(): raise ValueError\nf()", "<rehearsal>", "exec"), {})
     except ValueError as error:
         request = dict(packages=[], max_frames=9, audit=True, witness=False, injection=None)
         json.loads(encode(Observation(request).record(error, [])).encode())
+
+
+def empty_typing_caches() -> None:
+    """nanobind, and so JAX, does this in an exit handler, which would cost each run 2 ms."""
+    for empty in getattr(sys.modules.get("typing"), "_cleanups", ()):
+        empty()
 
 
 def preload(config: Json) -> tuple[list[str], Json | None]:
@@ -51,7 +60,9 @@ def preload(config: Json) -> tuple[list[str], Json | None]:
     except BaseException as error:
         return late, {"stage": "preload", "text": describe_failure(error)}
     finally:
-        rehearse()
+        for _ in range(REHEARSALS):
+            rehearse()
+        empty_typing_caches()
         replaceable.extend(replaceable_modules())
         # The children's collector then never touches, and so never copies, these pages.
         gc.freeze()
@@ -66,9 +77,6 @@ def serve(config: Json) -> tuple[str, list[str]]:
     os.dup2(nothing, 0)
     os.close(nothing)
 
-    def tell(**message: Any) -> None:
-        harness.sendall(encode(message).encode("utf-8", "replace") + b"\n")
-
     inheritance = Inheritance()
     late, failed = preload(config)
     read = reads.files(set(sys.modules)) if config["watch"] else []
@@ -76,7 +84,8 @@ def serve(config: Json) -> tuple[str, list[str]]:
     if not forks:
         # Each run will import for itself, and must not find a lock that this import still holds.
         run_exit_handlers()
-    tell(failed=failed, forks=forks, read=read)
+    greeting = encode({"failed": failed, "forks": forks, "read": read})
+    harness.sendall(greeting.encode("utf-8", "replace") + b"\n")
     sys.stdout.flush()
     sys.stderr.flush()
 
@@ -92,7 +101,7 @@ def serve(config: Json) -> tuple[str, list[str]]:
             for pid in list(runs):
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:
-                    tell(run=runs.pop(pid), status=status)
+                    harness.sendall(b'{"run": %d, "status": %d}\n' % (runs.pop(pid), status))
         if harness.fileno() not in ready:
             continue
         data, ancillary, _, _ = harness.recvmsg(8, _socket.CMSG_SPACE(8))
@@ -113,4 +122,5 @@ def serve(config: Json) -> tuple[str, list[str]]:
         for descriptor in outputs:
             os.close(descriptor)
         runs[pid] = number
-        tell(run=number, pid=pid)
+        # Not with `encode`: this process copies every page that it writes to while a fork lives.
+        harness.sendall(b'{"run": %d, "pid": %d}\n' % (number, pid))

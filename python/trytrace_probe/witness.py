@@ -35,6 +35,9 @@ MAX_EVENTS = 1000
 # How many errors are followed, each of which was raised while the last one was handled.
 MAX_HANDLED = 100
 exc_info = sys.exc_info
+# Before Python 3.12 there is an audit hook, which each `id()`, `tb_frame` and `f_code` calls. That
+# was half the cost of an error. This tells objects apart as `id` does, and calls no hook.
+identity = object.__hash__
 
 
 class Sighting:
@@ -43,7 +46,7 @@ class Sighting:
     __slots__ = ("error", "kind", "events", "entries", "state", "handled", "depth")
 
     def __init__(self, error: BaseException) -> None:
-        self.error, self.kind = id(error), type(error)
+        self.error, self.kind = identity(error), type(error)
         self.events: list[Event] = []
         # For each event, what tells its traceback entry from a rebuilt one.
         self.entries: dict[tuple[int, int, int], int] = {}
@@ -69,7 +72,7 @@ class Attributes(dict):  # type: ignore[type-arg]
 
 def sighting_of(error: BaseException) -> Sighting:
     attributes = ATTRIBUTES.__get__(error)
-    if type(attributes) is Attributes and attributes.sighting.error == id(error):
+    if type(attributes) is Attributes and attributes.sighting.error == identity(error):
         return attributes.sighting
     sighting = Sighting(error)
     # Some classes are their own `__dict__`, and have to stay so.
@@ -102,8 +105,10 @@ def notice(frame: types.FrameType, error: BaseException, entry: types.TracebackT
         pass
 
 
-def key_of(entry: types.TracebackType) -> tuple[int, int, int]:
-    return id(entry), entry.tb_lasti, id(entry.tb_frame)
+def key_of(
+    entry: types.TracebackType, frame: types.FrameType | None = None
+) -> tuple[int, int, int]:
+    return identity(entry), entry.tb_lasti, identity(frame or entry.tb_frame)
 
 
 def entry_before(entry: types.TracebackType, sighting: Sighting) -> int | None:
@@ -117,31 +122,29 @@ def add_event(
     sighting: Sighting, error: BaseException, first: types.TracebackType | None, caller: int
 ) -> None:
     places: list[Place] = []
-    entry, goes_on_from = first, None
+    entry, goes_on_from, frame_id, number = first, None, 0, len(sighting.events)
     # Cython adds entries with no event, and a filter replaces them all.
     while entry is not None:
         goes_on_from = sighting.entries.get(key_of(entry)) if places or not caller else None
         if goes_on_from is not None:
             break
-        places.append(place_at(entry, error, entry is first or not sighting.events))
+        frame = entry.tb_frame
+        places.append(place_at(frame, entry.tb_lineno, error, entry is first or not number))
+        if entry is first:
+            sighting.entries[key_of(entry, frame)], frame_id = number, id(frame)
         entry = entry.tb_next
-    number = len(sighting.events)
-    if places and first is not None:
-        sighting.entries[key_of(first)] = number
-    frame_id = id(first.tb_frame) if places and first is not None else 0
-    event = (frame_id, caller, goes_on_from, places)
     # In a chain that loops, the look at the state comes back here, and has to find this event.
-    sighting.events.append((*event, None))
-    sighting.events[number] = (*event, change_of(sighting, error))
+    sighting.events.append((frame_id, caller, goes_on_from, places, None))
+    sighting.events[number] = (frame_id, caller, goes_on_from, places, change_of(sighting, error))
 
 
-def place_at(entry: types.TracebackType, error: BaseException, is_new: bool) -> Place:
-    frame, code = entry.tb_frame, entry.tb_frame.f_code
+def place_at(frame: types.FrameType, line: int | None, error: BaseException, is_new: bool) -> Place:
+    code = frame.f_code
     # Asking for a frame's variables copies them all, so it is done only where it is needed.
     is_method = is_new and code.co_argcount and code.co_varnames[0] == "self"
     owner = type(frame.f_locals.get("self")).__name__ if is_method else None
     hidden = (FLAG in code.co_varnames or FLAG in frame.f_globals) and is_hidden(frame, error)
-    return code, entry.tb_lineno, foreign_module(frame), owner, hidden
+    return code, line, foreign_module(frame, code), owner, hidden
 
 
 def change_of(sighting: Sighting, error: BaseException, depth: int = 0) -> State | None:
@@ -179,7 +182,7 @@ def places_in(error: BaseException) -> list[Place]:
     places: list[Place] = []
     entry = error.__traceback__
     while entry is not None:
-        places.append(place_at(entry, error, False))
+        places.append(place_at(entry.tb_frame, entry.tb_lineno, error, False))
         entry = entry.tb_next
     return places
 
