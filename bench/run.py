@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import auditing
 import commands
+import plugin
 import python_suites
 import rust_suites
 import watching
@@ -21,6 +22,7 @@ WORKLOADS: dict[str, Callable[[Workshop], None]] = {
     "python": python_suites.plain,
     "witness": auditing.witness,
     "inject": auditing.injection,
+    "plugin": plugin.against_plain_pytest,
     "rust": rust_suites.against_trybuild,
     "parse": commands.parse,
     "formats": commands.formats,
