@@ -68,10 +68,12 @@ class Audit:
         __tracebackhide__ = True
         if not is_python(item):
             return (yield)
-        self.verdicts.has_tests = True
         test = {"test": item.nodeid}
         watch = Watch(item, self.records, lambda seen: self.verdicts.add("audit", test | seen))
-        self.listing = Listing(watch) if self.inject and self.rerun is None else None
+        # Hypothesis would answer an error that comes only once with a `Flaky` of its own.
+        is_random = hasattr(getattr(item, "obj", None), "is_hypothesis_test")
+        is_listed = self.inject and self.rerun is None and not is_random
+        self.listing = Listing(watch) if is_listed else None
         inside = self.rerun or self.listing
 
         @contextmanager
@@ -125,7 +127,9 @@ class Audit:
         self.verdicts.tell(line_of("calls", request))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if not (self.config.option.collectonly or self.config.getoption("setuponly", False)):
+            self.verdicts.has_tests = any(map(is_python, session.items))
         listen_to_contexts(self.start_block, self.patch)
         result = yield
         # An injected error may leave the framework in any state, so no test's own run comes later.

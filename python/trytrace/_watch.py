@@ -25,7 +25,7 @@ class Watch:
     def __init__(self, item: pytest.Item, records: Records, report: Callable[[Json], None]) -> None:
         self.item, self.records, self.report = item, records, report
         self.observation: Observation | None = None
-        self.holders, self.thread = 0, 0
+        self.holders, self.starter = 0, 0
         self.lock = threading.RLock()
 
     @property
@@ -43,13 +43,13 @@ class Watch:
     def hold(self, injection: Json | None = None) -> Observation:
         with self.lock:
             if self.observation is None:
-                self.thread = threading.get_ident()
+                self.starter = threading.get_ident()
                 self.observation = self.records.observe(True, injection)
             elif Tracer.active is not None:
                 # While it lists calls, the tracer passes over the framework's frames to save time.
                 Tracer.active.look_at_everything()
-            # Only the thread that started an observation can stop it.
-            self.holders += self.thread == threading.get_ident()
+                self.watch_this_thread()
+            self.holders += 1
             return self.observation
 
     def release(self, observation: Observation) -> bool:
@@ -57,16 +57,22 @@ class Watch:
         with self.lock:
             if observation is not self.observation:
                 return False
-            if self.thread == threading.get_ident():
-                self.holders -= 1
-                if self.holders == 0:
-                    self.close()
+            self.holders -= 1
+            # Only the starter can take its own trace function off, so it gets every chance to.
+            if self.holders == 0 and self.starter == threading.get_ident():
+                self.close()
             return True
 
     def close(self) -> None:
-        if self.observation is not None and self.thread == threading.get_ident():
-            self.observation.stop()
-            self.observation, self.holders = None, 0
+        with self.lock:
+            if self.observation is not None:
+                self.watch_this_thread()
+                self.observation.stop()
+                self.observation, self.holders = None, 0
+
+    def watch_this_thread(self) -> None:
+        if Tracer.active is not None and self.starter != threading.get_ident():
+            Tracer.active.arm()
 
     def start_block(self) -> Callable[[BaseException | None], None]:
         observation = self.hold()

@@ -104,6 +104,41 @@ fn the_oldest_pytest_gives_the_same_verdicts() {
     Ran::of(&mut python_with(&project, &python, &injecting)).says(" routes").says("12 passed in");
 }
 
+#[test]
+fn threads_syntax_errors_and_overflows_get_the_right_verdict() {
+    let project = suite(
+        "
+import threading
+
+def test_threads():
+    inside, first_is_done = threading.Barrier(2), threading.Event()
+    def work(is_first):
+        with pytest.raises(OSError):
+            inside.wait()
+            is_first or first_is_done.wait()
+            jobs.forgetful(lambda: open('/no/file'))
+        first_is_done.set()
+    threads = [threading.Thread(target=work, args=[it]) for it in (True, False)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+
+def test_syntax():
+    import functools
+    pytest.raises(SyntaxError, jobs.run, functools.partial(compile, '1 +', 'text', 'eval'))
+
+def test_overflow():
+    def recurse():
+        recurse()
+    pytest.raises(RecursionError, jobs.leaky, recurse)
+",
+    );
+    pytest(&project, AUDIT).exits(1).says("3 passed");
+    let threads = "test_threads identity";
+    assert_eq!(
+        verdicts(&project),
+        ["test_overflow skipped", "test_syntax passed", threads, threads]
+    );
+}
+
 const RUN: &str = "
 def test_run():
     with pytest.raises(ValueError):

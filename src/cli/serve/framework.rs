@@ -60,7 +60,10 @@ impl Framework {
         }
         let case = options.load(&mut loader, "<options>", witnessed)?;
         let mut settings = case.settings(mode.as_deref())?;
-        (settings.baseline, settings.expect) = (Some(Baseline::Witness), None);
+        // The test has checked the type, so a `SyntaxError` is no sign of a broken program.
+        let any_type = Map::from_iter([("expect".to_owned(), json!({ "type": { "regex": "" } }))]);
+        let expect = Options::default().load(&mut loader, "<options>", any_type)?.settings(None)?;
+        (settings.baseline, settings.expect) = (Some(Baseline::Witness), expect.expect);
         if options.preset.is_some() && settings.classes.internal.is_empty() {
             return Err(Problem::new("the preset names no framework: give it an `internal`"));
         }
@@ -138,6 +141,12 @@ impl Options {
         }
         // No folder lies in this root, so no `trytrace.toml` applies unless it is the preset.
         let root = Root { folder: name.into(), project: self.project.clone() };
-        loader.load_data(&root, CaseFile { name: name.into(), path: name.into() }, &layer)
+        let case =
+            loader.load_data(&root, CaseFile { name: name.into(), path: name.into() }, &layer);
+        // Nobody wrote the lines of `layer`, so their numbers would tell nothing.
+        case.map_err(|mut problem| {
+            problem.place.take_if(|place| place.path() == root.folder);
+            problem
+        })
     }
 }

@@ -23,6 +23,7 @@ use collect::Collector;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 enum Request {
     /// Chooses the preset and the mode for the requests below, and tells what they need of Python.
     Settings(framework::Options),
