@@ -18,6 +18,9 @@ harness = false
 [dev-dependencies]
 trytrace = {{ path = '{REPOSITORY}', default-features = false }}
 """
+# trybuild builds a crate's dev-dependencies for every program, so it gets a crate without trytrace.
+PEER_MANIFEST = MANIFEST.split("[[test]]")[0] + '[dev-dependencies]\ntrybuild = "1"\n'
+LIBRARY = "pub fn fail(n: usize) -> u8 {\n    [0; 0].to_vec()[n]\n}\n"
 ASSERTIONS = """
 #[test]
 fn assertions() {
@@ -35,13 +38,11 @@ fn assertions() {
 """
 
 
-def add_harness(folder: Path, more_dependencies: str = "") -> dict[str, Command]:
+def add_harness(folder: Path) -> dict[str, Command]:
     """Makes `folder` a crate with the three-line test file, built with Cargo's defaults."""
     os.environ["CARGO_TARGET_DIR"] = str(KEPT / "downstream")
     harness = (REPOSITORY / "tests" / "tracebacks.rs").read_text()
-    library = "pub fn fail(n: usize) -> u8 {\n    [0; 0].to_vec()[n]\n}\n"
-    manifest = MANIFEST + more_dependencies
-    write(folder, {"Cargo.toml": manifest, "src/lib.rs": library, "tests/tracebacks.rs": harness})
+    write(folder, {"Cargo.toml": MANIFEST, "src/lib.rs": LIBRARY, "tests/tracebacks.rs": harness})
     shutil.copy(REPOSITORY / "Cargo.lock", folder)
     run(["cargo", "test", "--no-run"], folder)
     return {
@@ -51,8 +52,9 @@ def add_harness(folder: Path, more_dependencies: str = "") -> dict[str, Command]
 
 
 def against_trybuild(workshop: Workshop) -> None:
-    peer = '#[test]\nfn programs() {\n    trybuild::TestCases::new().pass("programs/*.rs");\n}\n'
-    files = {"tests/peer.rs": peer}
+    peer = '#[test]\nfn programs() {\n    trybuild::TestCases::new().pass("../programs/*");\n}\n'
+    files = {"peer/tests/peer.rs": peer, "peer/src/lib.rs": LIBRARY}
+    files["peer/Cargo.toml"] = PEER_MANIFEST.replace("[dev-", "[workspace]\n[dev-")
     for index in range(50):
         # trybuild wants a program to succeed, so the panic is a thread's.
         files[f"programs/p{index}.rs"] = (
@@ -64,9 +66,10 @@ def against_trybuild(workshop: Workshop) -> None:
             f"expect.frames = ['step{index}', 'fail']"
         )
     folder = workshop.folder(files)
-    harness = add_harness(folder, 'trybuild = "1"\n')
+    harness = add_harness(folder)
     run(["env", "INSTA_UPDATE=always", *harness["cargo test"]], folder)
-    peer_command = ["cargo", "test", "--test", "peer"]
+    peer_command = [f"CARGO_TARGET_DIR={KEPT / 'trybuild'}", "cargo", "test", "--test", "peer"]
+    peer_command += ["--manifest-path", "peer/Cargo.toml"]
     peers: dict[str, Command] = {
         "trytrace run": [workshop.trytrace, "run"],
         "trybuild, printing backtraces": ["env", "RUST_BACKTRACE=1", *peer_command],
@@ -81,8 +84,7 @@ def library(workshop: Workshop) -> None:
     printed = run(["cargo", "test", "--test", "assertions", "--", "--nocapture"], folder)
     print(" ", next(line for line in printed.splitlines() if "assert_trace!" in line))
 
-    peer_manifest = MANIFEST.split("[[test]]")[0] + '[dev-dependencies]\ntrybuild = "1"\n'
-    peer = workshop.folder({"Cargo.toml": peer_manifest, "src/lib.rs": ""})
+    peer = workshop.folder({"Cargo.toml": PEER_MANIFEST, "src/lib.rs": ""})
     run(["cargo", "fetch"], peer)
     build = ["cargo", "test", "--no-run", "--target-dir", "fresh"]
     show_against_first(

@@ -10,7 +10,7 @@ import os
 import select
 import sys
 
-from . import injection, witness  # noqa: F401 (so that no run has to import them)
+from . import announcing, injection  # noqa: F401 (so that no run has to import them)
 from .ending import exit_now, run_exit_handlers, signal
 from .forking import Inheritance
 from .observation import Observation
