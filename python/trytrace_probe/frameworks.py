@@ -14,5 +14,7 @@ def prepare_import(module: str) -> None:
 def choose_keras_backend() -> None:
     """Keras assumes TensorFlow, and fails to import where only another backend is installed."""
     for name in ("tensorflow", "jax", "torch"):
-        if importlib.util.find_spec(name) is not None:
+        spec = importlib.util.find_spec(name)
+        # A folder of the project's that merely has this name has no origin.
+        if spec is not None and spec.origin is not None:
             os.environ.setdefault("KERAS_BACKEND", name)

@@ -76,6 +76,16 @@ fn is_frameworks(frame: &Frame) -> bool {
     matches!(frame.class, Class::Internal | Class::Generated)
 }
 
+/// Whether the error came to one event straight from another, and was not stored or thrown between.
+fn follows(sighting: &Sighting, event: usize, before: usize) -> bool {
+    let (event, before) = (&sighting.events[event], &sighting.events[before]);
+    [before.caller, before.frame].contains(&event.frame)
+}
+
+fn is_exit(frame: &Frame) -> bool {
+    matches!(frame.function_name(), "__exit__" | "__aexit__")
+}
+
 /// A frame of an installed package that is not the framework, as JAX's are when Flax is audited.
 fn is_other_librarys(frame: &Frame) -> bool {
     let path = frame.site.as_ref().map_or("", |site| &site.path);
@@ -124,17 +134,16 @@ impl History<'_> {
         if self.holds(index, handled.error) {
             return None;
         }
-        let mut seen = earlier.events.iter().zip(&self.frames[handled.error]).take(handled.events);
-        let (handler, handler_frames) = seen.rfind(|(_, frames)| !frames.is_empty())?;
+        let holder = self.holders(handled.error, handled.events).pop()??;
+        let (handler, handler_frames) =
+            (&earlier.events[holder], self.frames[handled.error][holder]);
 
         let reached = sighting.events.iter().position(|event| event.frame == handler.frame);
         let below = &self.frames[index][..reached.unwrap_or(sighting.events.len())];
         // The user's `with` block hands an error to the framework, as to a nursery of trio's.
-        let is_exit = below.last().and_then(|frames| frames.first()).is_some_and(|frame| {
-            frame.class == Class::Internal
-                && matches!(frame.function_name(), "__exit__" | "__aexit__")
-        });
-        let by_framework = (handler_frames[0].class == Class::Internal || is_exit)
+        let outermost = below.last().and_then(|frames| frames.first());
+        let is_handed = outermost.is_some_and(|it| it.class == Class::Internal && is_exit(it));
+        let by_framework = (handler_frames[0].class == Class::Internal || is_handed)
             && !below.iter().filter_map(|frames| frames.first()).any(is_users);
         let meant = by_framework.then(|| self.meant(handled.error, handled.events, depth + 1))?;
 
@@ -160,6 +169,25 @@ impl History<'_> {
         links.filter(|link| link.relation == Relation::Member).map(|link| link.error)
     }
 
+    /// Before each of an error's first `count` events and after the last: the event of the frame
+    /// that holds the error.
+    fn holders(&self, index: usize, count: usize) -> Vec<Option<usize>> {
+        let (mut holders, mut holder, mut before_throw) = (vec![None], None::<usize>, None);
+        for (number, frames) in self.frames[index].iter().enumerate().take(count) {
+            if let Some(frame) = frames.first() {
+                if !holder.is_some_and(|holder| follows(&self.sightings[index], number, holder)) {
+                    before_throw = holder;
+                }
+                // `contextlib` throws the error into a generator, catches it again, and gives it back
+                // to the frame of the `with` with its old traceback. No event tells of that last step.
+                let is_given_back = frame.class == Class::Runtime && is_exit(frame);
+                holder = before_throw.filter(|_| is_given_back).or(Some(number));
+            }
+            holders.push(holder);
+        }
+        holders
+    }
+
     /// Goes through the first `count` events of an error, and leaves out what the framework did.
     fn follow(&self, index: usize, count: usize, replaced: Option<Untouched>) -> Untouched {
         let (events, frames) = (&self.sightings[index].events, &self.frames[index]);
@@ -168,18 +196,16 @@ impl History<'_> {
         error.replacements += usize::from(stands_in);
         let (mut is_users_error, mut is_cut_by_library) = (stands_in, false);
         let mut stacks = Stacks::default();
-        // The last event that had a frame. Whatever has changed since was done by that frame.
-        let (mut last, mut state) = (None::<usize>, None::<&State>);
+        let (holders, mut state) = (self.holders(index, count), None::<&State>);
         for (number, event) in events.iter().enumerate().take(count) {
-            let is_next = |before: usize| {
-                [events[before].caller, events[before].frame].contains(&event.frame)
-            };
+            // Whatever has changed since the last event was done by the frame that held the error.
+            let last = holders[number];
+            let is_next = |before: usize| follows(&self.sightings[index], number, before);
             let actor = last.map(|last| &frames[last][0]);
             let by_framework = actor.is_some_and(is_frameworks);
             let raised_by_user =
                 frames[number].first().is_some_and(is_users) && !last.is_some_and(is_next);
 
-            // `contextlib` throws an error into a generator, and then puts the old traceback back.
             let goes_on_from = event.goes_on_from.filter(|before| *before < number);
             let is_whole = goes_on_from.is_some_and(|from| Some(from) == last || is_next(from));
             // Flax has no filter of its own, and registers its files with JAX's.
@@ -210,9 +236,8 @@ impl History<'_> {
                 }
             }
             is_users_error |= added.iter().any(is_users);
-            last = Some(number).filter(|_| !frames[number].is_empty()).or(last);
         }
-        error.frames.splice(..0, stacks.after(last).cloned());
+        error.frames.splice(..0, stacks.after(holders.last().copied().flatten()).cloned());
         // A library's filter is free to cut the frames of libraries, but not those of the program.
         error.frames.retain(|frame| !(is_cut_by_library && is_other_librarys(frame)));
         // A library that keeps an error may cut the frames in which it caught it, as trio does.

@@ -193,6 +193,10 @@ const PROGRAMS: &[(&str, &str)] = &[
         "import contextlib\n@contextlib.contextmanager\ndef guard():\n    yield\ndef task():\n    with guard(), guard(): outer()",
     ),
     (
+        "with in the frame that catches",
+        "import contextlib\n@contextlib.contextmanager\ndef guard():\n    yield\ndef task():\n    try:\n        with guard(), contextlib.ExitStack() as stack:\n            stack.enter_context(guard())\n            outer()\n    except ValueError as error:\n        raise KeyError('k') from error",
+    ),
+    (
         "generator",
         "def rows():\n    yield 1\n    yield outer()\ndef task():\n    return sum(\n        x\n        for x in [row for row in rows()]\n    )",
     ),

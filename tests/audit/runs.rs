@@ -1,7 +1,7 @@
 //! What the audit says of a run as a whole.
 
 use crate::support::Project;
-use crate::table::{Table, bare_case, case};
+use crate::table::{CALLS, TINY, TINY_MODES, Table, bare_case, case};
 
 /// Its filter drops the user's frames between the first and the last.
 const LOSSY: &str = "
@@ -135,6 +135,45 @@ stack backtrace:
              mode.on.env = {{ BLAMED = '{on}', INNER = '' }}"
         );
         table.add(name, &bare_case(&settings, program), rules);
+    }
+    table.check();
+}
+
+/// `contextlib` throws the error into the generator, and then puts its traceback back.
+#[test]
+fn a_context_manager_around_the_whole_program_loses_no_frame() {
+    let guard = "import contextlib\n@contextlib.contextmanager\ndef guard():\n    yield\n";
+    let framework = format!("{TINY}{guard}");
+    let mut table = Table::new();
+    for (name, managers) in [("own", "guard(), guard()"), ("frameworks", "tiny.guard()")] {
+        let program = format!("{CALLS}{guard}with {managers}:\n    tiny.run(outer)");
+        table.add(name, &case(TINY_MODES, &framework, &program), "");
+    }
+    table.check();
+}
+
+#[test]
+fn what_a_framework_does_after_its_own_with_block_is_its_own() {
+    let program = "import tiny\ndef fail(): raise OSError(1) from KeyError(2)\ntiny.run(fail)";
+    let mut table = Table::new();
+    for (name, handling, rules) in [
+        ("passes it on", "raise", ""),
+        ("cuts it", "error.__traceback__ = None; raise", "lost-frame"),
+        ("erases its cause", "error.__cause__ = None; raise", "chain"),
+        ("replaces it", "raise OSError(1) from error.__cause__", "lost-frame"),
+    ] {
+        let framework = format!(
+            "import contextlib
+@contextlib.contextmanager
+def scope(): yield
+def run(task):
+    try:
+        with scope(): task()
+    except OSError as error:
+        {handling}"
+        );
+        let settings = "baseline = true\ninternal = ['tiny']\nallow = ['run']";
+        table.add(name, &case(settings, &framework, program), rules);
     }
     table.check();
 }

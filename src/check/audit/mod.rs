@@ -8,6 +8,7 @@ mod fault;
 mod frames;
 mod identity;
 mod known;
+mod printed;
 mod promises;
 mod runs;
 mod site;

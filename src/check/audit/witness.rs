@@ -4,38 +4,17 @@
 //! still finds the user's frames in order and at their lines, the type, the message, the notes and
 //! the chain.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use super::align::Key;
 use super::fault::{Breach, Culprit, Fault, FrameFault};
-use super::identity::unquoted;
+use super::printed::{Shown, links_of, squeezed};
 use super::site::disagreement_with_file;
 use super::{Audit, subject_under};
-use crate::case::Rewrite;
 use crate::check::snapshot::difference;
 use crate::finding::{Finding, Row, Rule, Sign};
 use crate::language::PYTHON;
 use crate::trace::{Class, Frame, Trace};
-
-/// How many errors with the right text are tried for one that was raised. It keeps a group of ten
-/// thousand equal members linear.
-const REACH: usize = 64;
-
-/// The errors that a traceback prints, each after the one that it hangs under.
-struct Printed<'a> {
-    errors: Vec<Shown<'a>>,
-    /// The errors that are not taken yet, by their text.
-    by_text: HashMap<String, Vec<usize>>,
-}
-
-struct Shown<'a> {
-    error: &'a Trace,
-    /// Its message and notes, with no white space.
-    text: String,
-    above: Option<(usize, &'static str)>,
-    /// It has been found to be one of the errors that were raised.
-    is_taken: bool,
-}
 
 struct Loss<'a> {
     fault: Fault<'a>,
@@ -57,17 +36,6 @@ impl Loss<'_> {
             (told, lost) => told == lost || (told.is_about_frames() && lost.is_about_frames()),
         }
     }
-}
-
-fn links_of(error: &Trace) -> impl Iterator<Item = (&'static str, &Trace)> {
-    let earlier = [("cause", &error.cause), ("context", &error.context)];
-    let earlier = earlier.into_iter().filter_map(|(name, link)| Some((name, link.as_deref()?)));
-    error.members.iter().map(|member| ("member", member)).chain(earlier)
-}
-
-/// AutoGraph indents a message that it wraps, which loses nothing.
-fn squeezed(text: &str) -> String {
-    text.split_whitespace().collect()
 }
 
 impl<'a> Audit<'a> {
@@ -100,18 +68,7 @@ impl<'a> Audit<'a> {
     /// What a reader of `top` does not find of `meant`. `self.faults` has to be empty, and stays so.
     fn losses(&mut self, meant: &'a Trace, top: &'a Trace) -> Vec<Loss<'a>> {
         let mut losses = Vec::new();
-        let mut printed = Printed { errors: Vec::new(), by_text: HashMap::new() };
-        let mut pending = VecDeque::from([(top, None)]);
-        while let Some((error, above)) = pending.pop_front() {
-            let index = printed.errors.len();
-            pending.extend(links_of(error).map(|(name, link)| (link, Some((index, name)))));
-            let words = squeezed(&self.words(error));
-            let mut text = words.clone() + &squeezed(&self.normaliser.between_runs(&error.message));
-            text.extend(error.notes.iter().map(|note| squeezed(&self.note_words(note))));
-            printed.by_text.entry(words).or_default().push(index);
-            printed.errors.push(Shown { error, text, above, is_taken: false });
-        }
-
+        let mut printed = self.printed(top);
         let mut pending = vec![(meant, "the error".to_owned(), 0, None)];
         while let Some((meant, subject, depth, under)) = pending.pop() {
             let Some(index) = self.find(meant, under, &mut printed) else {
@@ -132,7 +89,7 @@ impl<'a> Audit<'a> {
             self.converted_calls(meant, &own, &errors);
             self.named_callers(meant, &own, &errors);
             losses.extend(self.faults.drain(..).map(|fault| Loss { fault, depth }));
-            printed.errors[index].is_taken = true;
+            printed.take(index);
             let links: Vec<_> = links_of(meant).collect();
             pending.extend(
                 links
@@ -142,78 +99,6 @@ impl<'a> Audit<'a> {
             );
         }
         losses
-    }
-
-    /// The printed error that stands for `meant`, which was raised as the `under` of another.
-    fn find(
-        &self,
-        meant: &Trace,
-        under: Option<(usize, &str)>,
-        printed: &mut Printed<'a>,
-    ) -> Option<usize> {
-        let words = squeezed(&self.words(meant));
-        let mut same_text = printed.by_text.remove(&words).unwrap_or_default();
-        same_text.retain(|index| !printed.errors[*index].is_taken);
-        let best = |candidates: &mut dyn Iterator<Item = usize>| {
-            let missing = |index: &usize| {
-                let path: Vec<&Trace> =
-                    printed.path_to(*index).iter().map(|shown| shown.error).collect();
-                self.missing_frames(meant, &path).len()
-            };
-            let mut whole = candidates
-                .filter(|index| self.shows_type(meant, &printed.errors[*index]))
-                .take(REACH)
-                .peekable();
-            let first = *whole.peek()?;
-            Some(first).filter(|first| missing(first) == 0).or_else(|| whole.min_by_key(missing))
-        };
-        let is_free = |index: &usize| !printed.errors[*index].is_taken;
-        let has_message = |index: &usize| self.shows_message(meant, &printed.errors[*index].text);
-        let all = || 0..printed.errors.len();
-        // A quoted traceback spells out a whole chain in one message.
-        let quoted = format!("{}:{words}", meant.aliases.last().map_or("", |name| name));
-        let found = best(&mut same_text.iter().copied())
-            .filter(|_| under.is_some())
-            .or_else(|| best(&mut all().filter(is_free).filter(has_message)))
-            .or_else(|| all().find(|index| printed.errors[*index].text.contains(&quoted)))
-            .or_else(|| match under {
-                None => all().find(|index| !words.is_empty() && has_message(index)).or(Some(0)),
-                // The error in its place, whose type or message is then what is lost.
-                Some((_, name)) => all().filter(is_free).find(|index| {
-                    let shown = &printed.errors[*index];
-                    shown.above == under
-                        && (has_message(index)
-                            || (name != "member" && self.shows_type(meant, shown)))
-                }),
-            });
-        printed.by_text.insert(words, same_text);
-        found
-    }
-
-    fn shows_type(&self, meant: &Trace, shown: &Shown<'_>) -> bool {
-        let (full, name) = (&meant.aliases[0], &meant.aliases[1]);
-        let is_word = |text: &String| {
-            let is_name = |c: char| c.is_alphanumeric() || c == '_';
-            let text = self.normaliser.between_runs(text);
-            text.split(|c| !is_name(c)).any(|word| word == name)
-        };
-        // A rewrite that names both types is the framework's word that its users expect the new one.
-        let is_declared = self.promises.rewrites.iter().any(|rewrite| {
-            matches!(rewrite, Rewrite::Type { from: Some(from), to, .. }
-                if from.as_literal().is_some() && from.names_type_of(meant) && to.names_type_of(shown.error))
-        });
-        shown.error.has_type(name)
-            || (full != "builtins.Exception"
-                && shown.error.bases.iter().flatten().any(|base| base == full))
-            || [&shown.error.message].into_iter().chain(&shown.error.notes).any(is_word)
-            || is_declared
-    }
-
-    fn shows_message(&self, meant: &Trace, text: &str) -> bool {
-        let words = self.words(meant);
-        // A `KeyError` prints the `repr` of its argument, and a wrapping is made from the argument.
-        let spellings = [unquoted(&words), Some(self.shortened(&words)), Some(words)];
-        spellings.into_iter().flatten().any(|words| text.contains(&squeezed(&words)))
     }
 
     /// `path` leads down to the error that stands for `meant`, through those that wrap it.
@@ -287,7 +172,7 @@ impl<'a> Audit<'a> {
     }
 
     /// The indices of the user's frames in `meant` that a reader of `path` does not find in order.
-    fn missing_frames(&self, meant: &Trace, path: &[&Trace]) -> Vec<usize> {
+    pub(super) fn missing_frames(&self, meant: &Trace, path: &[&Trace]) -> Vec<usize> {
         // Jinja's compiled templates name the template's file, with the lines of the compiled code.
         let is_source = |frame: &Frame| {
             let file = frame.site.as_ref().map_or("", |site| &site.path);
@@ -323,15 +208,4 @@ fn frames_read<'t>(path: &[&'t Trace]) -> impl Iterator<Item = &'t Frame> {
         let in_message = error.embedded.iter().filter(is_of_calls).flat_map(|stack| &stack.frames);
         error.frames.iter().chain(in_message)
     })
-}
-
-impl<'a> Printed<'a> {
-    /// The error at `index`, after the wrappers above it that stand for no error of the user's.
-    fn path_to(&self, index: usize) -> Vec<&Shown<'a>> {
-        let above =
-            |shown: &&Shown<'a>| Some(&self.errors[shown.above?.0]).filter(|above| !above.is_taken);
-        let mut path: Vec<_> = std::iter::successors(Some(&self.errors[index]), above).collect();
-        path.reverse();
-        path
-    }
 }

@@ -33,60 +33,49 @@ impl Audit<'_> {
 
     /// Checks the groups `class` and `function` of a `wrap`, which say whose method failed.
     pub(super) fn named_callers(&mut self, meant: &Trace, subject: &str, path: &[&Trace]) {
-        let promises = self.promises;
-        for (error, rewrite) in
-            path.iter().flat_map(|error| promises.rewrites.iter().map(move |it| (error, it)))
-        {
-            let Rewrite::Wrap(regex) = rewrite else { continue };
+        let wraps = self.promises.rewrites.iter().filter_map(|rewrite| match rewrite {
+            Rewrite::Wrap(regex) if !regex.is_match(&meant.message) => Some(regex),
+            _ => None,
+        });
+        for (regex, error) in wraps.flat_map(|regex| path.iter().map(move |it| (regex, it))) {
             let text = unquoted(&error.message).unwrap_or_else(|| error.message.clone());
-            let Some(groups) = regex.captures(&text).filter(|_| !regex.is_match(&meant.message))
-            else {
-                continue;
-            };
+            let Some(groups) = regex.captures(&text) else { continue };
             let [class, function] =
                 ["class", "function"].map(|name| groups.name(name).map(|it| it.as_str()));
-            let is_method = |frame: &Frame| {
-                function.is_none_or(|name| {
-                    converted_function(frame).unwrap_or(frame.function_name()) == name
-                })
-            };
-            // An outer layer has failed too, but it is the innermost that the user has to look at.
-            let is_callback = |pair: &[Frame]| {
-                pair[0].class != Class::User
-                    && is_method(&pair[1])
-                    && owner_of(&pair[1]).is_some()
-                    && matches!(pair[1].class, Class::User | Class::Generated)
-            };
-            let failed = meant.frames.windows(2).rposition(is_callback).map_or(0, |at| at + 1);
-            let is_named = |frame: &Frame| {
-                is_method(frame) && class.is_none_or(|name| owner_of(frame) == Some(name))
-            };
-            if !meant.frames[failed..].iter().any(is_named) && class.or(function).is_some() {
-                let named: Vec<&str> = class.into_iter().chain(function).collect();
-                let headline = format!(
-                    "the message of {subject} blames `{}`, where it was not raised",
-                    named.join(".")
-                );
-                let rows = meant.frames[failed..]
-                    .iter()
-                    .filter(|frame| owner_of(frame).is_some() && is_method(frame));
-                let rows = rows.map(|frame| {
-                    Row::new(
-                        Sign::Missing,
-                        format!(
-                            "{}.{}",
-                            owner_of(frame).unwrap_or_default(),
-                            frame.function_name()
-                        ),
-                    )
-                });
-                self.report(
-                    Breach::Changed,
-                    Finding::new(Rule::Identity, headline).showing(abridged(rows.collect())),
-                );
+            let named: Vec<&str> = class.into_iter().chain(function).collect();
+            let failed = failed_methods(&meant.frames, function);
+            let is_named = |frame: &&Frame| class.is_none_or(|name| owner_of(frame) == Some(name));
+            if named.is_empty() || failed.iter().any(is_named) {
+                continue;
             }
+            let named = named.join(".");
+            let headline =
+                format!("the message of {subject} blames `{named}`, where it was not raised");
+            let rows = failed.iter().filter_map(|frame| {
+                let method = format!("{}.{}", owner_of(frame)?, frame.function_name());
+                Some(Row::new(Sign::Missing, method))
+            });
+            let finding = Finding::new(Rule::Identity, headline).showing(abridged(rows.collect()));
+            self.report(Breach::Changed, finding);
         }
     }
+}
+
+/// The frames called `function`, from the innermost such method that the framework called. Keras's
+/// outer layers have failed too, but it is the innermost one that the user has to look at.
+fn failed_methods<'f>(frames: &'f [Frame], function: Option<&str>) -> Vec<&'f Frame> {
+    let has_name = |frame: &Frame| {
+        let name = converted_function(frame).unwrap_or(frame.function_name());
+        function.is_none_or(|function| function == name)
+    };
+    let is_callback = |pair: &[Frame]| {
+        pair[0].class != Class::User
+            && matches!(pair[1].class, Class::User | Class::Generated)
+            && has_name(&pair[1])
+            && owner_of(&pair[1]).is_some()
+    };
+    let start = frames.windows(2).rposition(is_callback).map_or(0, |at| at + 1);
+    frames[start..].iter().filter(|frame| has_name(frame)).collect()
 }
 
 fn owner_of(frame: &Frame) -> Option<&str> {
