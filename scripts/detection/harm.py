@@ -6,7 +6,7 @@ The rule knows nothing of the audit. `docs/detection.md` states it in words.
 import ast
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 # A frame and the source line under it. AutoGraph's marks after the function's name are left out.
 FRAME = re.compile(r'File "([^"\n]+)", line (\d+), in (\S+).*(?:\n[ |]{4,}(?!File ")(\S.*))?')
@@ -25,7 +25,6 @@ class Reading:
     user_frames: list[tuple[str, ...]]
     framework_frames: Counter[tuple[str, str]]
     final_type: str
-    has_programs_type: bool
     # The names of the program's errors and classes, and its strings, outside any source line.
     words: set[str]
     classes: set[str]
@@ -35,36 +34,21 @@ class Reading:
 def read(text: str, program: str) -> Reading:
     """Reads the `text` that was printed for the source code `program`."""
     nodes = list(ast.walk(ast.parse(program)))
-    names = {getattr(it, "id", "") or getattr(it, "attr", "") for it in nodes}
-    errors = {name for name in names if name.endswith("Error")}
+    errors = {it.id for it in nodes if isinstance(it, ast.Name) and it.id.endswith("Error")}
     strings = {
         it.value for it in nodes if isinstance(it, ast.Constant) and isinstance(it.value, str)
     }
     classes = {it.name for it in nodes if isinstance(it, ast.ClassDef)} - errors
     frames, prose = FRAME.findall(text), FRAME.sub("", text)
-    final_type = ["", *ERROR.findall(text)][-1].rpartition(".")[2]
     return Reading(
         user_frames=[frame for frame in frames if OWN_FILE.fullmatch(frame[0])],
         framework_frames=Counter(
             (file, function) for file, _, function, _ in frames if FRAMEWORK.search(file)
         ),
-        final_type=final_type,
-        has_programs_type=final_type in errors,
+        final_type=["", *ERROR.findall(text)][-1].rpartition(".")[2],
         words={word for word in errors | strings if word in prose},
         classes={name for name in classes if name in prose},
         is_unreadable="\\n" in prose or ["0", *COLOUR.findall(text)][-1] != "0",
-    )
-
-
-def amended(before: Reading, now: Reading) -> Reading:
-    """`before`, without two differences from `now` that take nothing from a reader."""
-    # AutoGraph prints some frames twice: in the traceback, and in order in the message.
-    once = list(dict.fromkeys(reversed(before.user_frames)))[::-1]
-    return replace(
-        before,
-        user_frames=once if now.user_frames == once else before.user_frames,
-        # Keras replaces a type that it cannot rebuild, and a fault may stop it from doing so.
-        final_type=now.final_type if now.has_programs_type else before.final_type,
     )
 
 
@@ -75,7 +59,7 @@ def harm(before: Reading, now: Reading, is_off: bool) -> str | None:
         "loses the error": not now.final_type,
         "loses a type, message or note": bool(before.words - now.words),
         "loses or moves a frame": not all(frame in remaining for frame in before.user_frames),
-        "changes the type": now.final_type != before.final_type,
+        "changes the type": now.final_type not in {before.final_type, *before.words},
         "leaks a frame": not is_off and bool(now.framework_frames - before.framework_frames),
         "filters when off": is_off and bool(before.framework_frames.keys() - now.framework_frames),
         "adds a frame": now.user_frames != before.user_frames,

@@ -10,11 +10,12 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harm import amended, harm, read
+from harm import harm, read
 
 HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parent.parent
@@ -25,7 +26,6 @@ MODES = {
     "tensorflow": ["on", "off"],
     "keras": ["on", "off"],
 }
-GOAL = 0.95
 
 
 @dataclass
@@ -33,19 +33,13 @@ class Verdict:
     """What became of one fault that changes what is printed."""
 
     fault: str
-    # The harm that it does, by the name of each program that shows any: under the first rule, and
-    # under the amended one.
-    first_harms: dict[str, str] = field(default_factory=dict)
+    # The harm that it does, by the name of each program that shows any.
     harms: dict[str, str] = field(default_factory=dict)
-    # By program, the rules of the findings that the unbroken framework does not have.
-    rules: dict[str, set[str]] = field(default_factory=dict)
-
-    def is_caught_in(self, programs: dict[str, str]) -> bool:
-        return any(self.rules.get(program) for program in programs)
+    # The rules of the findings that the unbroken framework does not have.
+    rules: set[str] = field(default_factory=set)
 
     def __str__(self) -> str:
-        found = ",".join(sorted(set().union(*self.rules.values())))
-        result = "harmless" if not self.harms else found or "MISSED"
+        result = ",".join(sorted(self.rules)) or ("MISSED" if self.harms else "harmless")
         harms = [f"({program}: {kind})" for program, kind in self.harms.items()]
         return " ".join([f"{result:24}", self.fault, *harms[:1]])
 
@@ -115,8 +109,6 @@ class Framework:
                     read(it, self.programs[program]) for it in (text, broken.get(run, ""))
                 )
                 if kind := harm(before, now, mode == "off"):
-                    verdict.first_harms.setdefault(program, kind)
-                if kind := harm(amended(before, now), now, mode == "off"):
                     verdict.harms.setdefault(program, kind)
             if broken != unbroken:
                 verdicts.append(verdict)
@@ -125,17 +117,11 @@ class Framework:
     def catch(self, verdicts: list[Verdict]) -> None:
         """Audits the first program that shows a fault's harm, and the others if that finds none."""
         for part in (slice(1), slice(1, None)):
-            left = {
-                it.fault: it for it in verdicts if not it.is_caught_in(it.harms or it.first_harms)
-            }
-            runs = [
-                (name, program)
-                for name, verdict in left.items()
-                for program in list(verdict.harms | verdict.first_harms)[part]
-            ]
+            left = {verdict.fault: verdict for verdict in verdicts if not verdict.rules}
+            runs = [(name, program) for name in left for program in list(left[name].harms)[part]]
             for (name, program), tests in self.audit(runs).items() if runs else ():
                 new = findings(tests) - self.unbroken[program]
-                left[name].rules[program] = {rule for _, rule, _ in new}
+                left[name].rules |= {rule for _, rule, _ in new}
 
 
 def findings(tests: list[Any]) -> set[tuple[str, str, str]]:
@@ -165,16 +151,27 @@ def measure(name: str, options: argparse.Namespace) -> list[Verdict]:
     return verdicts
 
 
-def score(verdicts: list[Verdict], is_amended: bool) -> tuple[int, int]:
-    """How many harmful faults were caught, and how many there are."""
-    harms = [(it, it.harms if is_amended else it.first_harms) for it in verdicts]
-    caught = [verdict.is_caught_in(programs) for verdict, programs in harms if programs]
-    return sum(caught), len(caught)
-
-
 def summary(verdicts: list[Verdict]) -> str:
-    first, later = ("{} of {}".format(*score(verdicts, it)) for it in (False, True))
-    return f"caught {first} harmful faults by the first rule, and {later} by the amended one"
+    harmful = [verdict for verdict in verdicts if verdict.harms]
+    return f"caught {sum(bool(it.rules) for it in harmful)} of {len(harmful)} harmful faults"
+
+
+def agrees_with_list(verdicts: list[Verdict]) -> bool:
+    """Counts the misses of each kind in `misses.toml`, and tells if it lists just the misses."""
+    listed = tomllib.loads((HERE / "misses.toml").read_text())
+    kinds = {fault: kind for kind, faults in listed.items() for fault in faults}
+    counts: Counter[str] = Counter()
+    agrees = any(verdict.rules for verdict in verdicts)
+    for verdict in verdicts:
+        kind = kinds.get(verdict.fault.partition(" `")[0])
+        if bool(kind) != bool(verdict.harms and not verdict.rules):
+            print(f"misses.toml is wrong about this: {verdict}")
+            agrees = False
+        elif kind:
+            counts[kind] += 1
+    for kind, count in counts.items():
+        print(f"missed {count}: {kind}")
+    return agrees
 
 
 def main() -> int:
@@ -187,8 +184,7 @@ def main() -> int:
     options = parser.parse_args()
     verdicts = [it for name in options.framework or MODES for it in measure(name, options)]
     print(summary(verdicts))
-    caught, harmful = score(verdicts, is_amended=True)
-    return int(not harmful or caught < GOAL * harmful)
+    return int(not agrees_with_list(verdicts))
 
 
 if __name__ == "__main__":
