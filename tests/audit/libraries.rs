@@ -114,9 +114,9 @@ asyncio.run(main())";
 #[test]
 fn hypothesis_loses_only_the_frames_of_a_group() {
     let program = "from hypothesis import given, settings, strategies
-@settings(database=None, max_examples=1)
-@given(strategies.none())
-def test(nothing):
+@settings(database=None, deadline=None, max_examples=5)
+@given(strategies.integers())
+def test(number):
     fail()
 test()";
     audit("hypothesis", &[(CHAINED, program, "leak"), (GROUP, program, "leak lost-frame")]);

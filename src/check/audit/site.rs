@@ -1,5 +1,6 @@
 //! The half of the `location` rule that needs no baseline: a frame against the file it names.
 
+use crate::language::PYTHON;
 use crate::trace::{Frame, SiteLine};
 
 /// What the file says against `frame`, as in "is at line 3, which holds no code".
@@ -41,4 +42,14 @@ pub(super) fn disagreement_with_file(frame: &Frame) -> Option<String> {
         Some(scope) => format!("is at line {line}, which belongs to `{scope}`"),
         None => format!("is at line {line}, which holds no code"),
     })
+}
+
+/// Whether the frame's code only names a place in the user's file, and was not compiled from it.
+pub(super) fn borrows_its_place(frame: &Frame) -> bool {
+    let Some(site) = &frame.site else { return true };
+    // Hypothesis compiles its wrappers in a module of their own, and puts them at the decorators.
+    let is_wrapper = site.module.is_some()
+        && matches!(&site.line, SiteLine::Text(text) if text.starts_with('@'));
+    // Jinja's compiled templates name the template's file, with the lines of the compiled code.
+    is_wrapper || !PYTHON.has_file(&site.path) || disagreement_with_file(frame).is_some()
 }

@@ -9,11 +9,10 @@ use std::collections::{HashMap, HashSet};
 use super::align::Key;
 use super::fault::{Breach, Culprit, Fault, FrameFault};
 use super::printed::{Shown, links_of, squeezed};
-use super::site::disagreement_with_file;
+use super::site::borrows_its_place;
 use super::{Audit, subject_under};
 use crate::check::snapshot::difference;
 use crate::finding::{Finding, Row, Rule, Sign};
-use crate::language::PYTHON;
 use crate::trace::{Class, Frame, Trace};
 
 struct Loss<'a> {
@@ -173,11 +172,6 @@ impl<'a> Audit<'a> {
 
     /// The indices of the user's frames in `meant` that a reader of `path` does not find in order.
     pub(super) fn missing_frames(&self, meant: &Trace, path: &[&Trace]) -> Vec<usize> {
-        // Jinja's compiled templates name the template's file, with the lines of the compiled code.
-        let is_source = |frame: &Frame| {
-            let file = frame.site.as_ref().map_or("", |site| &site.path);
-            PYTHON.has_file(file) && disagreement_with_file(frame).is_none()
-        };
         let mut places: HashMap<Key<'_>, Vec<usize>> = HashMap::new();
         let mut files = HashSet::new();
         for (at, frame) in frames_read(path).enumerate() {
@@ -192,7 +186,7 @@ impl<'a> Audit<'a> {
             let places = places.get(&self.key(frame)).map_or(&[][..], Vec::as_slice);
             match places.get(places.partition_point(|at| *at < next)) {
                 Some(at) => next = at + 1,
-                None if !is_source(frame) && files.contains(&frame.file) => {}
+                None if borrows_its_place(frame) && files.contains(&frame.file) => {}
                 None => missing.push(index),
             }
         }
