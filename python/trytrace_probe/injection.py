@@ -93,6 +93,7 @@ class Callbacks(Calls):
         self.temp = os.path.join(os.environ.get("TMPDIR", "/tmp"), "")
         self.target = target
         self.is_users: dict[str, bool] = {}
+        self.file_names: dict[str, str] = {}
         self.signatures: dict[tuple[types.CodeType, ...], str] = {}
         self.calls: list[Json] = []
         self.has_fired = False
@@ -134,11 +135,14 @@ class Callbacks(Calls):
 
     def name_of(self, code: types.CodeType) -> str:
         """Names a function in the same way in every run, whose folders differ."""
-        file = os.path.basename(code.co_filename)
-        if code.co_filename.startswith(self.temp):
-            # A generated file has a random name, and the same text each time.
-            file = str(binascii.crc32("".join(linecache.getlines(code.co_filename)).encode()))
-        return f"{file}:{code.co_firstlineno}:{code.co_name}"
+        path = code.co_filename
+        if path not in self.file_names:
+            self.file_names[path] = os.path.basename(path)
+            if path.startswith(self.temp) and self.is_wanted(path):
+                # A generated file has a random name, and the same text each time.
+                text = "".join(linecache.getlines(path))
+                self.file_names[path] = str(binascii.crc32(text.encode("utf-8", "replace")))
+        return f"{self.file_names[path]}:{code.co_firstlineno}:{code.co_name}"
 
     @staticmethod
     def frame_json(frame: types.FrameType) -> Json:

@@ -113,7 +113,9 @@ class Tracer:
         """Takes in the frames that were running before, or whose function a debugger has set."""
         for running in frames_from(frame):
             theirs = running.f_trace if has_theirs else None
-            if getattr(theirs, "__code__", None) is not self.in_frame.__code__:
+            is_ours = getattr(running.f_trace, "__module__", None) == __name__
+            # One of ours that hears of lines passes them on, and has to stop if theirs has gone.
+            if not is_ours or (running.f_trace_lines and not has_theirs):
                 running.f_trace = self.listener(theirs)
                 running.f_trace_lines = theirs is not None
 
@@ -125,6 +127,8 @@ class Tracer:
                 for running in frames_from(innermost):
                     if running.f_trace is None:
                         running.f_trace, running.f_trace_lines = self.in_frame, False
+        if error is not None and sys.version_info < (3, 11) and frame.f_back is not None:
+            undo_doubling(frame.f_back)
         return error
 
     def adopt(self, frame: types.FrameType | None) -> None:
@@ -175,6 +179,24 @@ class Tracer:
         # `stop` cannot reach other threads, so their function has to notice it and step aside.
         is_plain = theirs is None and calls is None and _thread.get_ident() == self.starter
         return alone if is_plain else waiting if theirs is None and calls else shared
+
+
+def undo_doubling(caller: types.FrameType) -> None:
+    """Before 3.11, a frame whose trace function raises is put in the traceback twice. This takes
+    one entry out when the error reaches the frame's caller, which has not yet had a look at it.
+    """
+    after = caller.f_trace
+
+    def once(frame: types.FrameType, event: str, arg: Any) -> Any:
+        entry = arg[2] if event == "exception" else None
+        while entry is not None and entry.tb_next is not None:
+            if entry.tb_next.tb_frame is entry.tb_frame:
+                entry.tb_next = entry.tb_next.tb_next
+            entry = entry.tb_next
+        frame.f_trace = after
+        return after and after(frame, event, arg)
+
+    caller.f_trace, caller.f_trace_lines = once, after is not None and caller.f_trace_lines
 
 
 def frames_from(frame: types.FrameType | None) -> Iterator[types.FrameType]:

@@ -95,7 +95,10 @@ fn every_kind_of_callback_fails_on_its_first_line_on_every_python() {
         let ran = Ran::of(command.env("TINY_MODE", "off").env("TRYTRACE_PYTHON", &python));
         let mut raised = BTreeSet::new();
         for line in ran.exits(1).tests() {
-            let last = line["trace"]["frames"].as_array().and_then(|all| all.last()).unwrap();
+            let [.., above, last] = &line["trace"]["frames"].as_array().unwrap()[..] else {
+                panic!("{line}");
+            };
+            assert_eq!(above["class"], "internal", "{python:?}");
             assert_eq!(last["function"], line["route"]["callback"], "{python:?}");
             raised.insert(format!("{} {}", text(last, "/function"), last["line"]));
         }

@@ -55,7 +55,9 @@ fn read(lines: &mut Lines<'_>, found: &mut Vec<Trace>) {
     }
     let mut backtraces = backtraces(lines);
 
-    let mut errors: Vec<(Option<(Relation, usize)>, Trace)> = Vec::new();
+    /// How an error hangs under the one at this index.
+    type Under = Option<(Relation, usize)>;
+    let mut errors: Vec<(Under, Trace)> = Vec::new();
     // As in anyhow's reports, a backtrace is that of the whole chain, and so of its outermost error.
     let mut outermost = 0;
     for Printed { arrow, texts } in printed {
