@@ -10,8 +10,8 @@ use crate::trace::{Class, Frame, Trace};
 /// How many links are looked over, which keeps a long chain that changed throughout linear.
 const REACH: usize = 8;
 
-/// An earlier error, and whether it is the "cause" or the "context".
-type Link<'a> = (&'static str, &'a Trace);
+/// An error under another, with the name of the link, such as "cause" or "context".
+pub(super) type Link<'a> = (&'static str, &'a Trace);
 
 impl<'a> Audit<'a> {
     pub(super) fn links(&mut self, pair: &Pair<'a>) -> Vec<Pair<'a>> {
@@ -56,13 +56,13 @@ impl<'a> Audit<'a> {
 
     /// The cause and the context, past the wrapper that holds the unfiltered stack.
     fn earlier(&self, error: &'a Trace) -> Vec<Link<'a>> {
-        links_of(self.promises.additions().chain_of(error))
+        cause_and_context(self.promises.additions().chain_of(error))
     }
 
     /// An error that nothing was cut from has no wrapper: a cause of that type is the user's own.
     fn earlier_in_baseline(&self, error: &'a Trace) -> Vec<Link<'a>> {
         match has_internal_frames(error) {
-            true => links_of(error),
+            true => cause_and_context(error),
             false => self.earlier(error),
         }
     }
@@ -193,7 +193,7 @@ fn is_frameworks_own(error: &Trace) -> bool {
     })
 }
 
-fn links_of(error: &Trace) -> Vec<Link<'_>> {
+pub(super) fn cause_and_context(error: &Trace) -> Vec<Link<'_>> {
     let links = [("cause", &error.cause), ("context", &error.context)];
     links.into_iter().filter_map(|(name, link)| Some((name, link.as_deref()?))).collect()
 }

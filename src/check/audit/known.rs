@@ -1,6 +1,6 @@
 //! Sets accepted findings aside, and fails the entries that no longer occur.
 
-use super::fault::{Breach, Fault};
+use super::fault::{Breach, Fault, FrameFault};
 use crate::case::{Known, Selector};
 use crate::finding::{Finding, Rule};
 use crate::trace::Frame;
@@ -16,6 +16,8 @@ pub(crate) struct Uses<'k> {
 struct Use<'k> {
     known: &'k Known,
     has_occurred: bool,
+    /// The kind of breach that it has excused in the current audit.
+    breach: Option<Breach>,
     /// For each of its `frames`.
     is_named: Vec<bool>,
 }
@@ -26,6 +28,7 @@ impl<'k> Uses<'k> {
         let unused = |known: &'k Known| Use {
             known,
             has_occurred: false,
+            breach: None,
             is_named: vec![false; known.frames.len()],
         };
         Uses { entries: applicable.map(unused).collect(), route_entry: None }
@@ -40,48 +43,21 @@ impl<'k> Uses<'k> {
         let applies =
             |it: &&mut Use<'_>| it.known.entry.is_none() || it.known.entry == *route_entry;
         let mut entries: Vec<&mut Use<'k>> = self.entries.iter_mut().filter(applies).collect();
-        let mut taken: Vec<Option<Breach>> = vec![None; entries.len()];
+        entries.iter_mut().for_each(|entry| entry.breach = None);
         faults.retain_mut(|fault| {
-            let (rule, headline) = (fault.rule(), fault.headline());
-            let of_rule =
-                entries.iter_mut().zip(&mut taken).filter(|(it, _)| it.known.rule == rule);
-            match fault {
-                Fault::Whole(breach, finding) => {
-                    let text = finding.to_string();
-                    let mut fitting: Vec<_> = of_rule
-                        .filter(|(entry, taken)| match &entry.known.says {
-                            Some(part) => text.contains(part),
-                            None => taken.is_none_or(|taken| taken == *breach),
-                        })
-                        .collect();
-                    // An entry that has taken this kind of breach keeps it, and leaves the others free.
-                    fitting.sort_by_key(|(entry, taken)| {
-                        (entry.known.says.is_none(), taken.is_none())
-                    });
-                    let Some((entry, taken)) = fitting.first_mut() else { return true };
-                    (entry.has_occurred, **taken) = (true, Some(*breach));
-                    false
-                }
-                Fault::Frames(fault) => {
-                    let says = |entry: &&mut &mut Use<'_>| {
-                        entry.known.says.as_ref().is_none_or(|part| headline.contains(part))
-                    };
-                    let mut of_rule: Vec<_> =
-                        of_rule.map(|(entry, _)| entry).filter(says).collect();
-                    let mut culprits = std::mem::take(&mut fault.culprits);
-                    culprits.retain(|culprit| {
-                        let frames: Vec<&Frame> = fault.frames_of(culprit).collect();
-                        let mut is_excused = false;
-                        for entry in &mut of_rule {
-                            let is_named = entry.mark(&frames);
-                            entry.has_occurred |= is_named;
-                            is_excused |= is_named;
-                        }
-                        !is_excused
-                    });
-                    fault.culprits = culprits;
-                    !fault.culprits.is_empty()
-                }
+            let rule = fault.rule();
+            let text = match &*fault {
+                Fault::Whole(_, finding) => finding.to_string(),
+                Fault::Frames(_) => fault.headline(),
+            };
+            let fits = |entry: &&mut Use<'_>| {
+                entry.known.rule == rule
+                    && entry.known.says.as_ref().is_none_or(|part| text.contains(part))
+            };
+            let fitting = entries.iter_mut().map(|entry| &mut **entry).filter(fits).collect();
+            !match fault {
+                Fault::Whole(breach, _) => excuse_breach(*breach, fitting),
+                Fault::Frames(fault) => excuse_frames(fault, fitting),
             }
         });
         entries.iter_mut().for_each(|entry| _ = entry.mark(flagged));
@@ -94,7 +70,7 @@ impl<'k> Uses<'k> {
             Finding::new(Rule::Known, headline).at(place)
         };
         let mut findings = Vec::new();
-        for Use { known, has_occurred, is_named } in &self.entries {
+        for Use { known, has_occurred, is_named, .. } in &self.entries {
             if !has_occurred {
                 findings.push(stale(format!("the known `{}`", known.rule), &known.place));
                 continue;
@@ -109,6 +85,35 @@ impl<'k> Uses<'k> {
         }
         findings
     }
+}
+
+/// Whether one of `entries` accepts the breach. One with no `says` keeps to the first kind that it meets.
+fn excuse_breach(breach: Breach, entries: Vec<&mut Use<'_>>) -> bool {
+    let is_open = |entry: &&mut Use<'_>| {
+        entry.known.says.is_some() || entry.breach.is_none_or(|taken| taken == breach)
+    };
+    // The narrowest entry is used, which leaves the others free for another kind.
+    let breadth = |entry: &&mut Use<'_>| (entry.known.says.is_none(), entry.breach.is_none());
+    let Some(entry) = entries.into_iter().filter(is_open).min_by_key(breadth) else { return false };
+    (entry.has_occurred, entry.breach) = (true, Some(breach));
+    true
+}
+
+/// Takes the frames that `entries` name out of the fault, and tells whether that was all of them.
+fn excuse_frames(fault: &mut FrameFault<'_>, mut entries: Vec<&mut Use<'_>>) -> bool {
+    let mut culprits = std::mem::take(&mut fault.culprits);
+    culprits.retain(|culprit| {
+        let frames: Vec<&Frame> = fault.frames_of(culprit).collect();
+        let mut is_excused = false;
+        for entry in &mut entries {
+            let is_named = entry.mark(&frames);
+            entry.has_occurred |= is_named;
+            is_excused |= is_named;
+        }
+        !is_excused
+    });
+    fault.culprits = culprits;
+    fault.culprits.is_empty()
 }
 
 impl Use<'_> {

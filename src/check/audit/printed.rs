@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::Audit;
+use super::chain::{Link, cause_and_context};
 use super::identity::unquoted;
 use crate::case::Rewrite;
 use crate::trace::Trace;
@@ -28,10 +29,8 @@ pub(super) struct Shown<'a> {
     is_taken: bool,
 }
 
-pub(super) fn links_of(error: &Trace) -> impl Iterator<Item = (&'static str, &Trace)> {
-    let earlier = [("cause", &error.cause), ("context", &error.context)];
-    let earlier = earlier.into_iter().filter_map(|(name, link)| Some((name, link.as_deref()?)));
-    error.members.iter().map(|member| ("member", member)).chain(earlier)
+pub(super) fn links_of(error: &Trace) -> impl Iterator<Item = Link<'_>> {
+    error.members.iter().map(|member| ("member", member)).chain(cause_and_context(error))
 }
 
 /// AutoGraph indents a message that it wraps, which loses nothing.
