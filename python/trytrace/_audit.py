@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import unittest
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
@@ -31,6 +30,8 @@ class Audit:
         config.pluginmanager.register(self.verdicts)
         self.settings = self.verdicts.settings
         self.inject = inject or self.settings["inject"]
+        if self.inject:
+            config.pluginmanager.register(Reports(self))
         self.mode, self.records = Mode(self.settings, self.patch), Records(self.settings)
         self.is_switched = True
         Judge.use(options)
@@ -45,7 +46,7 @@ class Audit:
 
     def switch(self) -> None:
         try:
-            if self.is_switched:
+            if self.is_switched and self.mode.preludes:
                 self.mode.switch()
         except Error as error:
             self.is_switched = False
@@ -71,37 +72,19 @@ class Audit:
         test = {"test": item.nodeid}
         watch = Watch(item, self.records, lambda seen: self.verdicts.add("audit", test | seen))
         # Hypothesis would answer an error that comes only once with a `Flaky` of its own.
-        is_random = hasattr(getattr(item, "obj", None), "is_hypothesis_test")
-        is_listed = self.inject and self.rerun is None and not is_random
-        self.listing = Listing(watch) if is_listed else None
-        inside = self.rerun or self.listing
-
-        @contextmanager
-        def watching() -> Iterator[None]:
-            self.switch()
-            self.watch = watch
-            try:
-                yield
-            finally:
-                self.watch = None
-                watch.close()
-
-        def context() -> ExitStack[Any]:
-            stack: ExitStack[Any] = ExitStack()
-            stack.enter_context(watching())
-            stack.enter_context(inside or nullcontext())
-            return stack
-
+        if self.inject and not hasattr(getattr(item, "obj", None), "is_hypothesis_test"):
+            self.listing = None if self.rerun else Listing(watch)
+        body = Body(self, watch, self.rerun or self.listing)
         # A `setUp` runs inside this hook, and fixtures before it.
-        has_set_up = isinstance(getattr(item, "instance", None), unittest.TestCase)
-        if isinstance(item, pytest.Function) and (inside or (has_set_up and self.mode.has_switch)):
-            with surrounded(item, context):
+        if isinstance(item, pytest.Function) and (
+            body.inside or (self.mode.has_switch and isinstance(item.instance, unittest.TestCase))
+        ):
+            with surrounded(item, body):
                 return (yield)
-        with watching():
+        with Body(self, watch, None):
             return (yield)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
+    def notice_report(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         # A report while the test's function runs is that of a subtest.
@@ -168,6 +151,39 @@ class Audit:
             write(".", flush=True)
 
 
+class Body:
+    """The context in which a test's errors are audited, around that of any injection."""
+
+    def __init__(self, audit: Audit, watch: Watch, inside: Listing | Rerun | None) -> None:
+        self.audit, self.watch, self.inside = audit, watch, inside
+
+    def __enter__(self) -> None:
+        self.audit.switch()
+        self.audit.watch = self.watch
+        if self.inside is not None:
+            self.inside.__enter__()
+
+    def __exit__(self, *raised: Any) -> bool:
+        self.audit.watch = None
+        try:
+            return bool(self.inside and self.inside.__exit__(*raised))
+        finally:
+            self.watch.close()
+
+
+class Reports:
+    """Only injection needs this hook, which pytest calls three times for each test."""
+
+    def __init__(self, audit: Audit) -> None:
+        self.audit = audit
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        return (yield from self.audit.notice_report(item, call))
+
+
 def is_python(item: pytest.Item) -> bool:
     """A case runs in a process of its own, and audits itself."""
-    return item.path.suffix != ".toml"
+    return not str(item.path).endswith(".toml")

@@ -6,7 +6,7 @@ import functools
 import inspect
 import types
 import unittest
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -14,20 +14,18 @@ import pytest
 
 
 @contextmanager
-def surrounded(
-    item: pytest.Function, context: Callable[[], AbstractContextManager[Any, Any]]
-) -> Iterator[None]:
+def surrounded(item: pytest.Function, context: AbstractContextManager[Any, Any]) -> Iterator[None]:
     plain, instance = item.obj, item.instance
     function = plain.__func__ if inspect.ismethod(plain) else plain
 
     def body(*args: Any, **options: Any) -> Any:
         __tracebackhide__ = True
-        with context():
+        with context:
             return function(*args, **options)
 
     async def async_body(*args: Any, **options: Any) -> Any:
         __tracebackhide__ = True
-        with context():
+        with context:
             return await function(*args, **options)
 
     wrapper = functools.wraps(function)(async_body if inspect.iscoroutinefunction(plain) else body)
