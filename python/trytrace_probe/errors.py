@@ -87,10 +87,13 @@ def entries_of(error: BaseException) -> list[types.TracebackType]:
 
 def printed_part(entries: list[types.TracebackType]) -> list[types.TracebackType]:
     """The innermost entries, as many as `sys.tracebacklimit` lets the interpreter print."""
+    limit = traceback_limit()
+    return entries if limit is None else entries[max(len(entries) - limit, 0) :]
+
+
+def traceback_limit() -> int | None:
     limit = getattr(sys, "tracebacklimit", None)
-    if not isinstance(limit, int):
-        return entries
-    return entries[-limit:] if limit > 0 else []
+    return min(max(limit, 0), sys.maxsize) if isinstance(limit, int) else None
 
 
 def notes_of(error: BaseException) -> list[str]:

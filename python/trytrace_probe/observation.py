@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .errors import VERSION, Recorder
+from .errors import VERSION, Recorder, traceback_limit
 from .monitor import Monitor, monitoring
 from .packages import roots_of
 from .sources import describe_files
@@ -62,7 +62,7 @@ class Observation:
         request, spaces = self.request, dict.fromkeys(files)
         record: Json = {"version": VERSION, "roots": roots_of(request["packages"])}
         if error is not None:
-            live: Json = {}
+            live: Json = {"traceback_limit": traceback_limit()}
             if request["witness"]:
                 live["witness"] = testimony(error, spaces) if self.has_seen_all else []
             live["errors"] = self.recorder.errors(error, spaces)

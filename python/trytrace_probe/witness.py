@@ -176,6 +176,8 @@ def refresh(sighting: Sighting, error: BaseException, depth: int) -> None:
     if sighting.state is not None and state != sighting.state:
         change = change_of(sighting, error, depth)
         sighting.events.append((0, 0, len(sighting.events) - 1, [], change))
+    if error.__traceback__ is None and sighting.events[-1][2:4] != (None, []):
+        sighting.events.append((0, 0, None, [], None))
 
 
 def places_in(error: BaseException) -> list[Place]:

@@ -195,7 +195,7 @@ impl History<'_> {
         let mut error = replaced.unwrap_or(Untouched { error: index, ..Untouched::default() });
         error.replacements += usize::from(stands_in);
         let (mut is_users_error, mut is_cut_by_library) = (stands_in, false);
-        let mut stacks = Stacks::default();
+        let (mut stacks, mut is_cleared) = (Stacks::default(), false);
         let (holders, mut state) = (self.holders(index, count), None::<&State>);
         for (number, event) in events.iter().enumerate().take(count) {
             // Whatever has changed since the last event was done by the frame that held the error.
@@ -221,6 +221,10 @@ impl History<'_> {
                 false => (goes_on_from, frames[number]),
             };
             stacks.push(added, under);
+            // As in `raise Failed from error.with_traceback(None)`.
+            let is_empty = frames[number].is_empty();
+            is_cleared =
+                is_empty && (is_cleared || (goes_on_from.is_none() && actor.is_some_and(is_users)));
 
             if let Some(now) = &event.state {
                 let before = state.replace(now);
@@ -238,6 +242,7 @@ impl History<'_> {
             is_users_error |= added.iter().any(is_users);
         }
         error.frames.splice(..0, stacks.after(holders.last().copied().flatten()).cloned());
+        error.frames.retain(|_| !is_cleared);
         // A library's filter is free to cut the frames of libraries, but not those of the program.
         error.frames.retain(|frame| !(is_cut_by_library && is_other_librarys(frame)));
         // A library that keeps an error may cut the frames in which it caught it, as trio does.

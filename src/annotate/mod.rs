@@ -110,7 +110,13 @@ pub(crate) fn annotate(
     annotator.locate(&mut witnessed);
     annotator.describe(&mut witnessed, &classifier)?;
     let mut witness = sightings.and_then(|sightings| meant::witness(sightings, &witnessed.frames));
-    if let Some(Witness { meant, .. }) = &mut witness {
+    if let Some(Witness { meant, passed, .. }) = &mut witness {
+        if let Some(limit) = users_traceback_limit(record) {
+            let cut =
+                |frames: &mut Vec<Frame>| drop(frames.drain(..frames.len().saturating_sub(limit)));
+            meant.edit_all(|error| cut(&mut error.frames));
+            cut(passed);
+        }
         read(meant, &wanted.classes.stacks);
         annotator.locate(meant);
         all.push(meant);
@@ -133,6 +139,12 @@ pub(crate) fn annotate(
         in_format_1,
         project: roots.project.clone(),
     })
+}
+
+/// `sys.tracebacklimit`, if the user's own code sets it. Set by the framework, it loses frames.
+fn users_traceback_limit(record: &Record) -> Option<usize> {
+    let is_users = record.files.values().any(|file| file.text.contains("tracebacklimit"));
+    record.live.as_ref()?.traceback_limit.filter(|_| is_users)
 }
 
 fn traces_of(record: &Record) -> Result<(Vec<Trace>, Reading), Failure> {

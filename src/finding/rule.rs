@@ -23,7 +23,6 @@ pub(crate) enum Rule {
     NoTrace,
     Timeout,
     Flood,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "Cargo has its own skips"))]
     Skipped,
     Case,
     CannotCheck,

@@ -11,6 +11,8 @@ use crate::trace::{Closure, Frame, MAX_FRAMES, MAX_NESTING, Site, Trace};
 pub(crate) struct Live {
     /// Each error once, however often it is linked to. The first is the one that ended the program.
     errors: Vec<Error>,
+    /// How many frames of each error `sys.tracebacklimit` lets Python print.
+    pub(crate) traceback_limit: Option<usize>,
     /// What a reference cycle kept alive. `None` if nobody looked.
     pub(crate) cycles: Option<Vec<Held>>,
     /// The same error first. `None` if no witness watched, and empty if it was pushed aside.

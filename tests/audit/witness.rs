@@ -76,6 +76,25 @@ const DESIGNS: &[(&str, &str, &str, &str)] = &[
         "",
     ),
     (
+        "the user clears the cause",
+        "task()",
+        "def task():\n    try: leaf()\n    except OSError as e:\n        raise TypeError() from e.with_traceback(None)",
+        "",
+    ),
+    (
+        "clears the cause",
+        "try: task()\nexcept OSError as e: raise Failed from e.with_traceback(None)",
+        "",
+        "lost-frame",
+    ),
+    (
+        "the user sets a limit",
+        "try: task()\nexcept OSError: raise",
+        "import sys\nsys.tracebacklimit = 3",
+        "",
+    ),
+    ("sets a limit", "import sys; sys.tracebacklimit = 1; task()", "", "lost-frame"),
+    (
         "context managers",
         "with guard(): task()",
         "import contextlib\n@contextlib.contextmanager\ndef mine():\n    yield\ndef task():\n    with mine(): leaf()",
