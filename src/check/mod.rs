@@ -12,7 +12,7 @@ mod visible;
 
 pub(crate) use audit::Uses;
 pub(crate) use judge::{InMode, judge, judge_one_of_many};
-#[cfg(any(feature = "cli", test))]
+#[cfg(feature = "cli")]
 pub(crate) use normalise::Normaliser;
 #[cfg(feature = "cli")]
 pub(crate) use routes::entry_of;
