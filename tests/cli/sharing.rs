@@ -43,7 +43,8 @@ impl Owner {
     }
 
     fn command(&self, project: &Project, words: &str) -> Command {
-        let mut command = project.command(&format!("run --exact --filter {words}"));
+        // With a core to spare, a test that runs alone would make its two runs in either order.
+        let mut command = project.command(&format!("run --jobs 1 --exact --filter {words}"));
         command.env("TRYTRACE_SHARE", format!("{}:run", self.0.id()));
         command.env("PYTEST_CURRENT_TEST", words).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
