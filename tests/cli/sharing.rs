@@ -21,7 +21,7 @@ import os, pathlib, time
 here = pathlib.Path(__file__).parent
 def note(word):
     with open(here / "log", "a") as log:
-        print(word, file=log)
+        log.write(f"{word}\n")
 def run(mode):
     __tracebackhide__ = True
     note(mode)
@@ -43,8 +43,7 @@ impl Owner {
     }
 
     fn command(&self, project: &Project, words: &str) -> Command {
-        // With a core to spare, a test that runs alone would make its two runs in either order.
-        let mut command = project.command(&format!("run --jobs 1 --exact --filter {words}"));
+        let mut command = project.command(&format!("run --exact --filter {words}"));
         command.env("TRYTRACE_SHARE", format!("{}:run", self.0.id()));
         command.env("PYTEST_CURRENT_TEST", words).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -76,11 +75,13 @@ fn logged() -> Project {
     project
 }
 
-/// Empties the log.
+/// Empties the log. It is sorted, since a mode and its baseline may run at the same time.
 fn log_of(project: &Project) -> String {
-    let words = project.read("log").trim().replace('\n', " ");
+    let log = project.read("log");
+    let mut words: Vec<&str> = log.lines().collect();
+    words.sort_unstable();
     project.write("log", "");
-    words
+    words.join(" ")
 }
 
 #[test]
@@ -95,7 +96,7 @@ fn tests_share_the_import_and_the_baseline_for_one_run_only() {
     let again = format!("{}:again", owner.0.id());
     Ran::of(owner.command(&project, "case::one").env("TRYTRACE_SHARE", again)).exits(0);
     Owner::start().run(&project, "case::one").exits(0);
-    assert_eq!(log_of(&project), ["import off one"; 3].join(" "));
+    assert_eq!(log_of(&project), "import import import off off off one one one");
 }
 
 #[test]
@@ -148,7 +149,7 @@ fn a_killed_test_takes_its_program_and_spoils_no_baseline() {
     guest.wait().unwrap();
     eventually("the program has ended", || has_ended(&pids[0]));
     Ran::from(waiting.wait_with_output().unwrap()).exits(0);
-    assert_eq!(log_of(&project), "import off two off");
+    assert_eq!(log_of(&project), "import off off two");
 }
 
 #[test]
