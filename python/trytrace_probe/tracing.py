@@ -139,7 +139,11 @@ class Tracer:
                 frame.f_trace, frame.f_trace_opcodes = Trap(self.error_at, frame), True
 
     def function(self, theirs: Any) -> Any:
-        """The trace function for a thread."""
+        """The trace function for a thread, which is the cheapest of three that will do.
+
+        `alone` only listens for errors. `shared` also passes events on to `theirs` and looks for
+        callbacks. `waiting` is `shared`, but skips library calls until an error is injected.
+        """
         on_raise, calls, thread, in_frame = self.on_raise, self.calls, self.thread, self.in_frame
         passed_over = set() if self.passed_over is None else self.passed_over
 

@@ -68,7 +68,7 @@ struct Untouched {
 }
 
 fn is_users(frame: &Frame) -> bool {
-    matches!(frame.class, Class::User | Class::Generated)
+    frame.class.is_user_or_generated()
 }
 
 /// Generated code is both: the user wrote what it does, and the framework how it handles errors.

@@ -42,7 +42,8 @@ pub(crate) struct Run {
     /// What a reference cycle kept alive. `None` if nobody looked, as in any printed trace.
     pub(crate) cycles: Option<BTreeSet<Held>>,
     pub(crate) witness: Option<Witness>,
-    /// A witness was asked for, and was pushed aside before the error came.
+    /// A witness was asked for and missed the error, as when the program calls `sys.settrace` under
+    /// a profiler.
     pub(crate) has_lost_witness: bool,
     /// The last trace as snapshots in format 1 hold it, with every kind of stack in its messages
     /// that was known then. `None` if that makes no difference.

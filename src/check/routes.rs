@@ -99,7 +99,7 @@ fn in_framework<'f>(
 /// Leaves out other people's packages, and templates, where nobody could write a `raise`.
 fn is_written_by_user(frame: &Frame) -> bool {
     let path = Path::new(frame.site.as_ref().map_or("", |site| &site.path));
-    matches!(frame.class, Class::User | Class::Generated)
+    frame.class.is_user_or_generated()
         && (PYTHON.has_file(path) || (path.is_absolute() && path.extension().is_none()))
         && !path.iter().any(is_library_folder)
 }

@@ -10,7 +10,7 @@ use super::Exit;
 use crate::case::{Listing, Root};
 use crate::check::snapshot::{self, Store};
 use crate::engine::{Plan, Test};
-use crate::finding::counted;
+use crate::finding::{counted, difference};
 use crate::paths::shown;
 use crate::problem::Problem;
 use crate::report::human::Painter;
@@ -83,7 +83,7 @@ pub(super) fn review(args: &Scope) -> Exit {
             Ok::<_, Problem>(snapshot::read(path)?.map(|stored| stored.body).unwrap_or_default())
         };
         // If the old snapshot is damaged, the pending one is shown as wholly new.
-        let rows = snapshot::difference(&body(&old).unwrap_or_default(), &body(&file.path)?);
+        let rows = difference(&body(&old).unwrap_or_default(), &body(&file.path)?);
         let heading = format!("[{}/{}] {}", index + 1, pending.len(), name(&old));
         let heading = painter.paint(anstyle::Style::new().bold(), heading);
         say(&format!("\n{heading}\n{}a accept, r reject, s skip, q quit", painter.rows(&rows)))?;

@@ -8,6 +8,8 @@ mod rule;
 
 use std::fmt;
 
+use similar::{ChangeTag, TextDiff};
+
 use crate::problem::{Place, Problem};
 use crate::trace::{Frame, printable};
 
@@ -171,6 +173,19 @@ pub(crate) fn abridged(rows: Vec<Row>) -> Vec<Row> {
         kept.push(omitted(beyond));
     }
     kept
+}
+
+/// The lines of two texts, such as two snapshots or two messages, marked where they differ.
+pub(crate) fn difference(old: &str, new: &str) -> Vec<Row> {
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    let diff =
+        TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_slices(&old, &new);
+    let rows = diff.iter_all_changes().map(|change| match change.tag() {
+        ChangeTag::Equal => Row::new(Sign::Context, change.value()),
+        ChangeTag::Delete => Row::new(Sign::Missing, change.value()),
+        ChangeTag::Insert => Row::new(Sign::Surplus, change.value()),
+    });
+    abridged(rows.collect())
 }
 
 /// `count` and its noun, as in "1 frame" and "2 frames".

@@ -43,7 +43,8 @@ impl RouteOutcome {
 }
 
 impl Finding {
-    /// The part of the headline that says what is wrong, and not with which error or frame.
+    /// The part of the headline that says what is wrong, and not with which error or frame: of
+    /// "a cause of the error is gone: KeyError", all before the colon. Empty for a rule about frames.
     pub(crate) fn gist(&self) -> &str {
         let headline = self
             .entry

@@ -15,7 +15,8 @@ pub(crate) struct Live {
     pub(crate) traceback_limit: Option<usize>,
     /// What a reference cycle kept alive. `None` if nobody looked.
     pub(crate) cycles: Option<Vec<Held>>,
-    /// The same error first. `None` if no witness watched, and empty if it was pushed aside.
+    /// The same error first. `None` if no witness watched, and empty if another trace
+    /// function took its place.
     pub(crate) witness: Option<Vec<Sighting>>,
 }
 

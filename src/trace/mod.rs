@@ -178,6 +178,11 @@ pub enum Class {
 }
 
 impl Class {
+    /// Whether the code is the user's, as written or as a tool such as AutoGraph has converted it.
+    pub(crate) fn is_user_or_generated(self) -> bool {
+        matches!(self, Class::User | Class::Generated)
+    }
+
     fn is_user(&self) -> bool {
         *self == Class::User
     }

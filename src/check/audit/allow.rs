@@ -63,7 +63,7 @@ impl Audit<'_> {
 
 /// Each internal frame with its index, the index at which its gap starts, and that gap.
 fn gaps(frames: &[Frame]) -> impl Iterator<Item = ((usize, usize), &Frame, Gap<'_>)> {
-    let is_users = |frame: &Frame| matches!(frame.class, Class::User | Class::Generated);
+    let is_users = |frame: &Frame| frame.class.is_user_or_generated();
     let mut start = 0;
     frames.split(is_users).flat_map(move |run| {
         let (first, end) = (start, start + run.len());

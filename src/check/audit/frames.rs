@@ -202,10 +202,8 @@ impl<'a> Audit<'a> {
     }
 
     fn keyed<'f>(&self, frames: &'f [Frame]) -> Vec<Keyed<'f>> {
-        let compared = frames
-            .iter()
-            .enumerate()
-            .filter(|(_, frame)| matches!(frame.class, Class::User | Class::Generated));
+        let compared =
+            frames.iter().enumerate().filter(|(_, frame)| frame.class.is_user_or_generated());
         compared.map(|(index, frame)| Keyed { index, frame, key: self.key(frame) }).collect()
     }
 

@@ -11,8 +11,7 @@ use super::fault::{Breach, Culprit, Fault, FrameFault};
 use super::printed::{Shown, links_of, squeezed};
 use super::site::borrows_its_place;
 use super::{Audit, subject_under};
-use crate::check::snapshot::difference;
-use crate::finding::{Finding, Row, Rule, Sign};
+use crate::finding::{Finding, Row, Rule, Sign, difference};
 use crate::trace::{Class, Frame, Trace};
 
 struct Loss<'a> {

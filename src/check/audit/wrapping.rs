@@ -70,7 +70,7 @@ fn failed_methods<'f>(frames: &'f [Frame], function: Option<&str>) -> Vec<&'f Fr
     };
     let is_callback = |pair: &[Frame]| {
         pair[0].class != Class::User
-            && matches!(pair[1].class, Class::User | Class::Generated)
+            && pair[1].class.is_user_or_generated()
             && has_name(&pair[1])
             && owner_of(&pair[1]).is_some()
     };

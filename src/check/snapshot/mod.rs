@@ -8,9 +8,7 @@ mod store;
 
 use std::path::{Path, PathBuf};
 
-use similar::{ChangeTag, TextDiff};
-
-use crate::finding::{Finding, Row, Rule, Sign, abridged};
+use crate::finding::{Finding, Rule, difference};
 use crate::paths::shown;
 use crate::problem::Problem;
 
@@ -112,17 +110,4 @@ impl Snapshot<'_> {
             let _ = std::fs::remove_file(pending);
         }
     }
-}
-
-/// The lines of two snapshot bodies, marked where they differ.
-pub(crate) fn difference(old: &str, new: &str) -> Vec<Row> {
-    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-    let diff =
-        TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_slices(&old, &new);
-    let rows = diff.iter_all_changes().map(|change| match change.tag() {
-        ChangeTag::Equal => Row::new(Sign::Context, change.value()),
-        ChangeTag::Delete => Row::new(Sign::Missing, change.value()),
-        ChangeTag::Insert => Row::new(Sign::Surplus, change.value()),
-    });
-    abridged(rows.collect())
 }
